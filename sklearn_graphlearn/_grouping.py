@@ -33,8 +33,21 @@ def weighted_means(rows: Floats, weights: Floats, labels: Ints, n_labels: int) -
 
 def row_sums(rows: Floats, labels: Ints, n_labels: int) -> Floats:
     """Return the sum of the rows with each label."""
-    means = weighted_means(rows, np.ones(len(rows)), labels, n_labels)
-    return means * np.bincount(labels, minlength=n_labels)[:, None]
+    sums = padded_zeros(n_labels, rows.shape[1])
+    add_rows(sums, labels.astype(np.uint32), np.ones(len(rows)), padded(rows))
+    return sums[:, : rows.shape[1]]
+
+
+def add_rows(sums: Floats, labels: Ints, factors: Floats, rows: Floats) -> None:
+    """Add each padded row, times its factor, to the row of ``sums`` that its label names."""
+    _add_rows(sums, labels, factors, rows, lanes_for(rows.shape[1]))
+
+
+def gram_sums(rows: Floats, weights: Floats, labels: Ints, n_labels: int, p: int) -> Floats:
+    """Return Σ weight·row·rowᵀ over the padded rows with each label, as p padded rows a label."""
+    sums = padded_zeros(n_labels * p, p)
+    _add_grams(rows, weights, labels, p, sums, lanes_for(p))
+    return sums
 
 
 def connect(ends: Ints, edges: Ints, n_nodes: int, max_size: int | None = None) -> tuple[Ints, int]:
@@ -85,6 +98,26 @@ def _running_means(
             for k in range(0, width(rows, lanes), stride(lanes)):
                 mean = load(means, label, k, lanes)
                 store(means, label, k, mean + share * (load(rows, row, k, lanes) - mean))
+
+
+@kernel
+def _add_rows(sums: Floats, labels: Ints, factors: Floats, rows: Floats, lanes: Lanes) -> None:
+    for row in range(len(rows)):
+        for k in range(0, width(rows, lanes), stride(lanes)):
+            term = factors[row] * load(rows, row, k, lanes)
+            store(sums, labels[row], k, load(sums, labels[row], k, lanes) + term)
+
+
+@kernel
+def _add_grams(
+    rows: Floats, weights: Floats, labels: Ints, p: int, sums: Floats, lanes: Lanes
+) -> None:
+    for row in range(len(rows)):
+        top = labels[row] * p
+        for k in range(0, width(rows, lanes), stride(lanes)):
+            weighted = weights[row] * load(rows, row, k, lanes)
+            for j in range(p):
+                store(sums, top + j, k, load(sums, top + j, k, lanes) + rows[row, j] * weighted)
 
 
 @kernel

@@ -21,7 +21,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from ._typing import Floats
 
@@ -47,6 +47,12 @@ def lanes_for(n_columns: int) -> Lanes:
     return (0,) * width if width <= _WIDE_STRIDE else None
 
 
+@cache
+def whole_row(n_columns: int) -> Lanes:
+    """Likewise for a kernel without a loop over columns, whose vector is a row of any width."""
+    return (0,) * padded_width(n_columns)
+
+
 def padded_zeros(n_rows: int, n_columns: int, dtype: Any = np.float64) -> Floats:
     """Padded rows of zeros, none of which crosses a cache line without need."""
     shape = n_rows, padded_width(n_columns)
@@ -65,10 +71,13 @@ def padded(rows: Floats, dtype: Any = np.float64) -> Floats:
 
 
 class Vector(types.Type):
-    """The Numba type of ``count`` floats side by side."""
+    """The Numba type of ``count`` floats side by side.
+
+    In registers zeros follow them up to a power of two, or LLVM would take the vector apart.
+    """
 
     def __init__(self, dtype: Any, count: int) -> None:
-        self.dtype, self.count = dtype, count
+        self.dtype, self.count, self.n_lanes = dtype, count, 1 << (count - 1).bit_length()
         super().__init__(f"Vector({dtype}, {count})")
 
 
@@ -76,7 +85,7 @@ class Vector(types.Type):
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, vector.count))
+        super().__init__(manager, vector, ir.VectorType(element, vector.n_lanes))
 
 
 def _count(lanes: Any) -> int:
@@ -93,7 +102,9 @@ def _convert(context: Any, builder: Any, value: Any, source: Any, target: Vector
         return (builder.fpext if widens else builder.fptrunc)(value, wanted)
     scalar = context.cast(builder, value, source, target.dtype)
     first = builder.insert_element(wanted(ir.Undefined), scalar, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, target.count)(None))
+    return builder.shuffle_vector(
+        first, first, ir.VectorType(cgutils.int32_t, target.n_lanes)(None)
+    )
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vector) -> Any:
@@ -101,11 +112,21 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vect
     array = context.make_array(signature.args[0])(context, builder, args[0])
     row, column = (context.cast(builder, args[k], signature.args[k], types.intp) for k in (1, 2))
     length = builder.extract_value(array.shape, 1)
-    if vector.count < _WIDE_STRIDE:  # the whole row; a constant makes the product a shift
+    if vector.count != _WIDE_STRIDE:  # the whole row; a constant makes the product a shift
         length = length.type(vector.count)
     offset = builder.add(builder.mul(row, length), column)
     pointer = builder.gep(array.data, [offset])
-    return builder.bitcast(pointer, context.get_value_type(vector).as_pointer())
+    return builder.bitcast(
+        pointer, ir.VectorType(context.get_value_type(vector.dtype), vector.count).as_pointer()
+    )
+
+
+def _resize(builder: Any, value: Any, count: int) -> Any:
+    """Cut a vector to ``count`` lanes, or add zeros."""
+    places = [min(lane, value.type.count) for lane in range(count)]
+    return builder.shuffle_vector(
+        value, value.type(None), ir.VectorType(cgutils.int32_t, count)(places)
+    )
 
 
 def _is_matrix(array: Any) -> bool:
@@ -143,7 +164,8 @@ def load(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     vector = Vector(array.dtype, _count(lanes))
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, vector), align=4)
+        stored = builder.load(_address(context, builder, signature, args, vector), align=4)
+        return _resize(builder, stored, vector.n_lanes)
 
     return (vector(array, row, column, lanes), generate) if _is_matrix(array) else None
 
@@ -154,7 +176,9 @@ def store(_: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
     vector = Vector(array.dtype, value.count)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        converted = _convert(context, builder, args[3], value, vector)
+        converted = _resize(
+            builder, _convert(context, builder, args[3], value, vector), vector.count
+        )
         builder.store(converted, _address(context, builder, signature, args, vector), align=4)
         return context.get_dummy_value()
 
@@ -169,7 +193,7 @@ def _reduction(operation: str, *start: float) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             element = context.get_value_type(vector.dtype)
             operands = [*map(element, start), args[0]]
-            name = f"llvm.vector.reduce.{operation}.v{vector.count}f{vector.dtype.bitwidth}"
+            name = f"llvm.vector.reduce.{operation}.v{vector.n_lanes}f{vector.dtype.bitwidth}"
             kind = ir.FunctionType(element, [operand.type for operand in operands])
             reduce = cgutils.get_or_insert_function(builder.module, kind, name)
             return builder.call(reduce, operands, fastmath=_FLAGS)
@@ -183,39 +207,51 @@ total = _reduction("fadd", -0.0)
 largest = _reduction("fmax")
 
 
-def _lanewise(build: Callable[[Any, Any, Any], Any]) -> Any:
-    """Make a function of two vectors, or of a vector and a scalar, from its instructions."""
+@intrinsic
+def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """In each lane of four like vectors, ``then if left < right else otherwise``."""
 
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        vector = left if isinstance(left, Vector) else right
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *args[:2]), *args[2:])
 
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            first = _convert(context, builder, args[0], left, vector)
-            return build(builder, first, _convert(context, builder, args[1], right, vector))
-
-        return vector(left, right), generate
-
-    return apply
+    return then(left, right, then, otherwise), generate
 
 
-minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+def minimum(left: Any, right: Any) -> Any:
+    """The lesser in each lane."""
+    raise NotImplementedError("Only kernels call this.")
 
 
-def _define_operator(instruction: str, *operators: Callable[..., Any]) -> None:
-    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FLAGS))
-
-    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the signatures
-        if isinstance(left, Vector) or isinstance(right, Vector):
-            return lambda left, right: apply(left, right)
-        return None
-
-    for each in operators:
-        overload(each, jit_options={"forceinline": True})(choose)
+def maximum(left: Any, right: Any) -> Any:
+    """The greater in each lane."""
+    raise NotImplementedError("Only kernels call this.")
 
 
-_define_operator("fadd", operator.add, operator.iadd)
-_define_operator("fsub", operator.sub, operator.isub)
-_define_operator("fmul", operator.mul)
-_define_operator("fdiv", operator.truediv)
+def _define(build: Callable[[Any, Any, Any], Any], *functions: Callable[..., Any]) -> None:
+    """Give functions of two vectors, or of a vector and a scalar, their instructions.
+
+    An overload would do the same, but would be compiled by itself for each pair of types.
+    """
+
+    def result_type(left, right):  # type: ignore[no-untyped-def]  # Numba reads the signature
+        return next((side for side in (left, right) if isinstance(side, Vector)), None)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left, right = (
+            _convert(context, builder, value, source, signature.return_type)
+            for value, source in zip(args, signature.args, strict=True)
+        )
+        return build(builder, left, right)
+
+    for function in functions:
+        type_callable(function)(lambda _: result_type)
+        for sides in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
+            lower_builtin(function, *sides)(generate)
+
+
+_define(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), minimum)
+_define(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), maximum)
+_define(lambda builder, a, b: builder.fadd(a, b, flags=_FLAGS), operator.add, operator.iadd)
+_define(lambda builder, a, b: builder.fsub(a, b, flags=_FLAGS), operator.sub, operator.isub)
+_define(lambda builder, a, b: builder.fmul(a, b, flags=_FLAGS), operator.mul)
+_define(lambda builder, a, b: builder.fdiv(a, b, flags=_FLAGS), operator.truediv)

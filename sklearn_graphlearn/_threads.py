@@ -6,6 +6,7 @@ work on ranges, and a plain pool that lives no longer than one fit runs them.
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Self, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from joblib import cpu_count, effective_n_jobs
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+Call = Callable[[], object]
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -36,17 +38,23 @@ class Threads:
 
     def map(self, function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
         """Apply ``function`` to the items, an equal run of them a thread; return the outcomes."""
+        if (count := min(self.count, len(items))) < 2:
+            return list(map(function, items))
 
         def run(some: Sequence[Item]) -> list[Outcome]:
-            return [function(item) for item in some]
+            return list(map(function, some))
 
-        if (count := min(self.count, len(items))) < 2:
-            return run(items)
         runs = [
             items[len(items) * k // count : len(items) * (k + 1) // count] for k in range(count)
         ]
         others = [self._pool.submit(run, some) for some in runs[1:]]
         return run(runs[0]) + [outcome for future in others for outcome in future.result()]
+
+    def side_by_side(self, tasks: list[list[Call]]) -> list[Call]:
+        """Return calls that do all the tasks, which do not depend on one another."""
+        if self.count == 1 or len(tasks) < 2:
+            return [call for task in tasks for call in task]
+        return [partial(self.map, lambda task: [call() for call in task], tasks)]
 
     def over_ranges(self, function: Callable[[int, int], Outcome], size: int) -> list[Outcome]:
         """Call ``function(start, stop)`` on one equal share of ``range(size)`` a thread."""

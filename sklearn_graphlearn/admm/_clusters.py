@@ -1,14 +1,29 @@
 """Find the nodes that the duals say are fused, and make their models identical."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from .._grouping import connect, join_sets, sum_by, weighted_means
 from .._kernel import kernel
 from .._simd import padded
 from .._typing import Bools, Floats, Ints
-from ._iteration import Iteration
-from ._kernels import edge_lengths
-from ._problem import Values
+from ._problem import Iterate, Problem, Values
+from .penalties import edge_lengths
+
+
+class Fusion(NamedTuple):
+    """What an iteration knows of the nodes that are fused."""
+
+    slack: Floats
+    """How far inside its domain each edge's dual lay before it was projected."""
+    steps: Floats
+    """How far a unit of difference moves that dual."""
+    weights: Floats
+    """How firmly the iteration holds each node."""
+    pulled: Callable[[], Floats] | None = None
+    """Returns the point whose prox, with those weights, is x at the optimum."""
 
 
 def equal_clusters(x: Floats, ends: Ints) -> Ints:
@@ -18,34 +33,43 @@ def equal_clusters(x: Floats, ends: Ints) -> Ints:
     return connect(ends, np.flatnonzero(equal), len(x))[0]
 
 
-def snap(iteration: Iteration, values: Values, is_thorough: bool) -> tuple[Floats, Values]:
+def snap(
+    problem: Problem, point: Iterate, fusion: Fusion, values: Values, margins: tuple[float, ...]
+) -> tuple[Floats, Values]:
     """Return the best way found to make fused nodes identical, given the values without any."""
-    problem, point, slack = iteration.problem, iteration.point, iteration.slack
-    columns = problem.penalty.fused_columns(point.dual, problem.radius)
-    if columns is not None:
+    if not margins:
+        choices = [np.zeros((len(problem.radius), 1), bool)]
+    elif (columns := problem.penalty.fused_columns(point.dual, problem.radius)) is not None:
         choices = [columns]
     else:
-        # Slack that two more sweeps at the present difference would use up is no fusion.
-        choices = [slack > 0]
-        if choices[0].any():
-            lengths = edge_lengths(point.x, problem.topology.ends)
-            choices[0] &= slack > 2 * iteration.sigma * lengths
-        if is_thorough:  # nodes can also meet with every dual between them at its limit
-            choices += [slack > -share * problem.radius for share in (1e-3, 1e-5)]
-        choices = [fused[:, None] for fused in choices]
+        choices = [_fused_edges(problem, point, fusion, margin)[:, None] for margin in margins]
     counts = problem.peers.total(np.array([np.count_nonzero(fused) for fused in choices], float))
     tries = [
-        _fuse(iteration, fused, values) if count or problem.node_penalty else (point.x, values)
+        _fuse(problem, point, fusion, fused, values)
+        if count or problem.node_penalty
+        else (point.x, values)
         for count, fused in dict(zip(counts, choices, strict=True)).items()
     ]
-    return min(tries, key=lambda pair: pair[1].above(values))
+    best = min(tries, key=lambda pair: pair[1].above(values))
+    # The mean of nodes may break their constraints.
+    return (point.x, values) if best[1].above(values) == np.inf else best
 
 
-def _fuse(iteration: Iteration, fused: Bools, values: Values) -> tuple[Floats, Values]:
+def _fused_edges(problem: Problem, point: Iterate, fusion: Fusion, margin: float) -> Bools:
+    if margin:  # nodes can also meet with every dual between them at its limit
+        return fusion.slack > -margin * problem.radius
+    if not (has_slack := fusion.slack > 0).any():
+        return has_slack
+    # Slack that two more steps at the present difference would use up is no fusion.
+    return fusion.slack > 2 * fusion.steps * edge_lengths(point.x, problem.topology.ends)
+
+
+def _fuse(
+    problem: Problem, point: Iterate, fusion: Fusion, fused: Bools, values: Values
+) -> tuple[Floats, Values]:
     """Average x over the regions that ``fused`` joins: of whole rows, or of each column."""
-    problem, point = iteration.problem, iteration.point
     weights = np.zeros(len(point.x))  # another part's node weighs there
-    weights[: problem.n_nodes] = iteration.weights
+    weights[: problem.n_nodes] = fusion.weights
     ends, is_wide = problem.topology.ends, fused.shape[1] > 1 and not problem.peers.are_present
     regions = [] if is_wide else [connect(ends, np.flatnonzero(f), len(weights)) for f in fused.T]
 
@@ -63,11 +87,11 @@ def _fuse(iteration: Iteration, fused: Bools, values: Values) -> tuple[Floats, V
         problem.peers.swap(x)
     best = x, problem.evaluate(point._replace(x=x))
     is_plain = len(regions) == 1 and not (problem.node_penalty or problem.peers.are_present)
-    if is_plain and best[1].above(values) > 0:
+    if is_plain and fusion.pulled and best[1].above(values) > 0:
         # A mean is blind to the kinks and the steep sides of the loss; a merged node step is not.
         labels, count = regions[0]
         if (merged := problem.loss.merge(labels)) is not None:
-            v = weighted_means(iteration.pulled(), weights, labels, count)[:, : merged.shape[1]]
+            v = weighted_means(fusion.pulled(), weights, labels, count)[:, : merged.shape[1]]
             x = padded(merged.prox(v, sum_by(labels, weights), np.arange(count))).take(labels, 0)
             stepped = x, problem.evaluate(point._replace(x=x))
             best = min(best, stepped, key=lambda pair: pair[1].above(values))

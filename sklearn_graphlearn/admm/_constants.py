@@ -3,6 +3,8 @@
 None has a unit. `python -m benchmarks.ablation` measures the devices that they steer.
 """
 
+import numpy as np
+
 # The iteration
 RELAXATION = 1.8
 """Any value under 2 converges; near 2 slow modes move twice as fast, and fast ones ring."""
@@ -28,8 +30,6 @@ cluster from splitting, and turn each wrong merge into a large force."""
 ANCHOR = 0.15
 """How far ρ returns to its first guess each round, in logs. A wave moves x and y equally at any ρ,
 so that balance alone would let ρ wander off."""
-WARM_RANGE = 10.0
-"""How far from the first guess a warm ρ may be: it was tuned to the last small corrections."""
 CONTRACTED_STEP = 6.0
 """The rise of a level's ρ once a coarser level takes over its long moves."""
 
@@ -41,11 +41,52 @@ SMALL_LEVEL = 3000
 SMALLEST_LEVEL = 16
 """A round crosses so many nodes without help."""
 
+# Splitting, the iteration for losses made of rows
+WIDEST_ROW = 64
+"""With more unknowns a node, inverting the blocks takes longer than the sweeps do."""
+FEW_CYCLES, LONG_TREE = 1.1, 250
+"""So they do with fewer edges a node, and more nodes that are no leaves. There a jump creeps from
+edge to edge, which contraction is made for."""
+SPLIT_RELAXATION = 1.6
+"""Nearer 2, fused edges ring, and a cycle that overshoots a little is enough to diverge."""
+EDGE_STEP = 0.33
+"""An edge's step over its curvature across its difference; along it there is none."""
+NEARNESS = 0.1
+"""The share of the objective by which short edges count as longer, to keep their steps finite."""
+WIDEST_MARGIN = 0.012
+"""The most for that extra length over the loss's distance: a first objective is far too large."""
+EARLY = 10
+"""After so many iterations the nearness falls, as it becomes known what lies at a kink."""
+FIRST_ROUND, ROUND_RATIO, SPLIT_ROUND = 2, 3, 10
+"""A round's length, the most over all before it, and the usual one. Steps soon go stale at first,
+and choosing them costs three iterations."""
+STIFFEST = {np.float32: 1e4, np.float64: 1e8}
+"""The most for a step over the loss's curvature, which rounding would otherwise hide."""
+PATIENCE = 50
+"""One cycle misses what stiff rows lock, so after each so many iterations a step takes one more."""
+MOST_CYCLES = 20
+"""Conjugate gradients that need more are better served by new steps."""
+ROUGH, THOROUGH = 0.05, 0.25
+"""The share of a linear solve's gain that may be left: where one cycle has proved too little, and
+at a look, where it is also the share of the excess that is allowed."""
+HORIZON = 22
+"""The moves still to go at a look; after as many iterations they grow, to thrice those."""
+KINK_HORIZON = 2
+"""A factor on those moves for a piecewise linear loss, which slides for long at an even pace."""
+NEAR_GOAL = 2.0
+"""A relaxed move is about so many times that of a look, which is worth trying from then on."""
+SPLIT_COST = 6
+"""The sweeps that take as long as one iteration, on a small graph."""
+DESCENT = 40
+"""Iterations under the log penalty itself; later gains are small, and left to convex solves."""
+FLATTEST = 1e-4
+"""The least eigenvalue of the features' correlations at which float32 will do ..."""
+SINGLE_ITERATIONS = 80
+"""... and the iteration from which rounding is suspected all the same."""
+
 # Stopping
 DRIFT_MARGIN = 5.0
 """The distance still to go, in units of the last round's movement."""
-LAST_STRETCH = 10.0
-"""A certified excess within so many times its goal is worth one round without contraction."""
 FLAT_MARGIN = 10.0
 """How many times flatter than its component's mean a cluster's loss is taken to be."""
 SPLIT_SHARE = 0.1
@@ -58,6 +99,8 @@ POLISH_SIZE = 14_000
 """Clusters settle later than the objective, and a dual of fewer numbers can wait for them ..."""
 POLISH_ITERATIONS = 400
 """... up to so many iterations in all, which go unnoticed."""
+SNAP_MARGINS = 1e-3, 1e-5
+"""The shares of its radius by which a polished dual may pass it, and its edge still be fused."""
 SKETCH_TOL = 0.01
 """From this tolerance up a large problem gets no clusters, which would take most of its time."""
 MAX_SOLVES = 200

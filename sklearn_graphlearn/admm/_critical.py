@@ -12,7 +12,6 @@ from ..losses import NodeLoss
 from . import _constants as tuning
 from ._convex import solve_convex
 from ._empty import merge_empty_nodes
-from ._kernels import edge_lengths
 from ._solve import CONVEX_PENALTIES, MAX_ITER, PENALTIES, checked_loss, open_backend
 from .penalties import NodePenalty
 
@@ -64,14 +63,14 @@ def critical_alpha(
     graph = as_graph(graph)
     loss, graph, _ = merge_empty_nodes(checked_loss(loss, graph, "threads"), graph, node_penalty)
     with open_backend(loss, graph, node_penalty, n_jobs, "threads") as backend:
-        (linked, weights), scale = (backend.layout.linked, backend.layout.weights), backend.scale
+        weights, scale = backend.layout.weights, backend.scale
         if not len(weights):
             return 0.0
         alpha = graph.n_nodes * scale.curvature * scale.distance / weights.min()
         enough, found = None, None
         for _ in range(tuning.MAX_SOLVES):
             found = solve_convex(backend, convex, alpha * weights, found, 1e-4, MAX_ITER)
-            if not edge_lengths(np.ascontiguousarray(found.point.x[linked]), found.ends).any():
+            if not backend.layout.lengths(found.point.x).any():
                 enough = float((convex.dual_norms(found.point.dual) / weights).max())
                 alpha = min(enough, alpha) / 2
             elif enough is None:

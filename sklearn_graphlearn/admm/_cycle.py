@@ -1,10 +1,20 @@
-"""One round of the solver: a multigrid V-cycle, with a step size for each level."""
+"""The two methods that sweep over the edges: V-cycles of contraction, and dual ascent.
+
+A strongly convex loss turns the worth of the residual into a certificate. For other losses the
+duality gap closes late or never, so that worth is estimated twice over: from the distance that the
+last round moved, and, for the directions that are too flat to move, by a Newton decrement.
+"""
 
 from math import sqrt
 from typing import NamedTuple, Self
 
-from ._protocols import Level, Movement
+import numpy as np
+
+from . import _constants as tuning
+from ._problem import Iterate, Values
+from ._protocols import Backend, FinestLevel, Level, Movement, Steps
 from ._step_size import StepSizes
+from ._stopping import Goal, Look
 
 
 class Progress(NamedTuple):
@@ -20,10 +30,85 @@ class Progress(NamedTuple):
         return cls(movement.certificate, sqrt(movement.residual) * sqrt(movement.primal))
 
 
+class Cycles:
+    """The `Method` whose round is a V-cycle, with a step size for each level."""
+
+    def __init__(self, level: FinestLevel, steps: StepSizes, total_cost: float) -> None:
+        self.level, self._steps, self._total_cost = level, steps, total_cost
+        self._progress, self._last_gap = Progress(np.inf, np.inf), np.inf
+
+    def advance(self, n_iter: int, max_iter: int) -> int:
+        wanted = max(tuning.ROUND, n_iter // tuning.ROUND_GROWTH) if n_iter else tuning.ROUND // 2
+        length, last_drift = _without_stub(wanted, max_iter - n_iter), self._progress.drift
+        self._progress = v_cycle(self.level, self._steps, length)
+        # A drift that does not fall is a slide down a straight slope, whose end is not in sight.
+        margin = tuning.DRIFT_MARGIN ** (1 if self._progress.drift < last_drift else 2)
+        # A run that was cut short has not moved far enough to show how far there is to go.
+        self._to_go = margin * self._progress.drift * max(tuning.ROUND / length, 1)
+        return length
+
+    def evaluate(self) -> Values:
+        return self.level.evaluate()
+
+    def worth_of_residual(self, look: Look) -> float:
+        certificate, estimate = self._progress.certificate, self._to_go
+        if estimate <= look.allowed < certificate or look.allowed == np.inf:
+            clusters, nodes = self.level.decrements()  # which are costly
+            if certificate < np.inf:
+                nodes = certificate
+            else:  # an objective far below the loss's typical cost has lost as much curvature
+                clusters *= max(self._total_cost / look.size, 1)
+            estimate += tuning.FLAT_MARGIN * clusters + tuning.SPLIT_SHARE * nodes
+        return min(estimate, certificate)
+
+    def snap(self, values: Values, margins: tuple[float, ...]) -> Values:
+        return self.level.snap(values, margins)
+
+    def following(self, look: Look) -> "Cycles":
+        # Rounding shows as a gap that stays open while x stands still.
+        is_stalled = look.gap > max(self._last_gap / 2, tuning.DRIFT_MARGIN * self._to_go)
+        self.level.prepare(self._progress.drift, is_stalled)
+        self._last_gap = look.gap
+        return self
+
+    def solution(self) -> Iterate:
+        return self.level.solution()
+
+
+class Ascent(Cycles):
+    """Sweeps without node steps, from a cold start with a strongly convex loss."""
+
+    def advance(self, n_iter: int, max_iter: int) -> int:
+        length = _without_stub(tuning.ASCENT if n_iter else 1, max_iter - n_iter)
+        self._progress = Progress.of(self.level.ascend(length))
+        return length
+
+    def worth_of_residual(self, look: Look) -> float:
+        # There is no residual at any time, but a gap that no snap would close.
+        return self._progress.certificate if look.gap <= look.allowed else look.gap
+
+    def following(self, look: Look) -> Cycles:
+        """Go on while one more run that gains as much would reach the goal."""
+        self.level.prepare(self._progress.drift, False)
+        is_in_sight = look.allowed < look.gap and look.gap**2 <= look.allowed * self._last_gap
+        method = self if is_in_sight else Cycles(self.level, self._steps, self._total_cost)
+        method._progress, method._last_gap = self._progress, look.gap
+        return method
+
+
+def sweeping(
+    level: FinestLevel, backend: Backend, steps: Steps, start: Iterate | None, goal: Goal
+) -> Cycles:
+    """Return the method with which to begin on a level."""
+    method = Ascent if backend.has_certificate and start is None else Cycles
+    return method(level, StepSizes(steps), goal.total_cost)
+
+
 def v_cycle(level: Level, steps: StepSizes, n_iter: int, depth: int = 0) -> Progress:
     """Run ``n_iter`` iterations, after as many on the way down and up through coarser levels."""
     below = 0.0
     if coarse := level.contract():
+        steps.reach(depth + 1)
         _smooth(coarse, steps, n_iter, depth + 1)
         below = v_cycle(coarse, steps, n_iter, depth + 1).drift
         level.expand()
@@ -35,3 +120,8 @@ def _smooth(level: Level, steps: StepSizes, n_iter: int, depth: int) -> Progress
     movement = level.advance(steps[depth], n_iter)
     steps.balance(depth, movement)
     return Progress.of(movement)
+
+
+def _without_stub(length: int, n_left: int) -> int:
+    """A stub at the end would move little, and look settled."""
+    return length if n_left >= 2 * length else n_left

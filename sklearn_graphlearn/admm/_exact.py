@@ -79,11 +79,11 @@ def solve_exactly(
     radii: Floats,
     _start: object,
 ) -> Checkpoint:
-    """Stand in for `solve_convex`. The result has no edges, so no iteration starts from it."""
+    """Stand in for `solve_convex`."""
     x, objective = forest.minimize(radii, targets, weights)
     point = Iterate(x[:, None], np.empty((0, 1)), np.empty((0, 1)))
     outcome = Outcome(objective, min(objective, cap), 1, 0.0)
-    return Checkpoint(point, np.empty((0, 2), np.intp), radii, [], outcome)
+    return Checkpoint(point, None, outcome)
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._kernel import kernel
-from .._simd import Lanes, lanes_for, load, store, stride, total, width, zeros
+from .._simd import Lanes, load, store, stride, total, width, zeros
 from .._typing import Floats, Ints
 from .penalties import squared_length
 
@@ -45,6 +45,13 @@ def add_twice(x: Floats, z: Floats) -> None:
     """Add the new 2x to z."""
     for place in range(len(x)):
         z[place] += 2 * x[place]
+
+
+@kernel
+def add_moves(x: Floats, moves: Floats, lanes: Lanes) -> None:
+    """Add whole rows, which may be of a lower precision."""
+    for node in range(len(x)):
+        store(x, node, 0, load(x, node, 0, lanes) + load(moves, node, 0, lanes))
 
 
 @kernel
@@ -92,19 +99,6 @@ def dual_steps(ends: Ints, softness: Floats, sigma: Floats) -> None:
     """Write the σ that takes each dual to its best value: σ·gap more of it closes the gap."""
     for edge in range(len(ends)):
         sigma[edge] = 1 / (softness[ends[edge, 0]] + softness[ends[edge, 1]])
-
-
-def edge_lengths(x: Floats, ends: Ints) -> Floats:
-    """Return ‖x_j − x_k‖ for each edge."""
-    lengths = np.empty(len(ends))
-    _edge_lengths(x, ends, lengths, lanes_for(x.shape[1]))
-    return lengths
-
-
-@kernel
-def _edge_lengths(x: Floats, ends: Ints, lengths: Floats, lanes: Lanes) -> None:
-    for edge in range(len(ends)):
-        lengths[edge] = np.sqrt(squared_length(x, ends, edge, lanes))
 
 
 @kernel

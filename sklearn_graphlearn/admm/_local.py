@@ -1,12 +1,19 @@
 """The backend that solves in this process, on threads."""
 
+from functools import cached_property
+
 import numpy as np
 
 from .._threads import Threads
 from .._typing import Floats
-from ..losses import BlockLoss, Scale
+from ..losses import BlockLoss, RowLoss, Scale
+from . import _constants as tuning
+from ._cycle import sweeping
 from ._level import LocalSolve
 from ._problem import Iterate, Problem
+from ._splitting import Splitting, suits
+from ._step_size import first_steps
+from ._stopping import Goal, Method
 from ._topology import Layout
 from .penalties import EdgePenalty, NodePenalty
 
@@ -19,6 +26,7 @@ class LocalBackend:
     ) -> None:
         self.layout, self.shape = layout, loss.shape
         self.has_certificate = loss.convexity is not None and not node_penalty
+        self.is_cheap = loss._is_cheap()
         self._loss, self._node_penalty, self._threads = loss, node_penalty, threads
 
     @property
@@ -28,13 +36,30 @@ class LocalBackend:
     def minimize_isolated(self) -> tuple[Floats, float]:
         return minimize(self._loss.take(self.layout.isolated))
 
+    def splits(self, penalty: EdgePenalty) -> bool:
+        return suits(self._loss, self.layout, penalty, self._node_penalty)
+
     def begin(
-        self, penalty: EdgePenalty, radius: Floats, dtype: type, start: Iterate | None
-    ) -> LocalSolve:
-        scale, loss = self.scale, self._loss.take(self.layout.linked)
+        self, penalty: EdgePenalty, radius: Floats, dtype: type, start: Iterate | None, goal: Goal
+    ) -> Method:
+        scale, layout, loss = self.scale, self.layout, self._loss.take(self.layout.linked)
         rest = scale, self._threads, self._node_penalty, np.ones(loss.shape[0]), loss.floors()
-        problem = Problem(loss, penalty, self.layout.topology, radius, *rest)
-        return LocalSolve(problem, lambda: self.layout.components, dtype, start)
+        problem = Problem(loss, penalty, layout.topology, radius, *rest)
+        if self.splits(penalty):
+            pattern = layout.pattern(problem.schedule)
+            point = problem.first_point(start, dtype if self._is_well_posed else np.float64)
+            return Splitting(problem, pattern, point, goal)
+        level = LocalSolve(problem, lambda: layout.components, problem.first_point(start, dtype))
+        return sweeping(level, self, first_steps(scale, radius, penalty.fuses), start, goal)
+
+    @cached_property
+    def _is_well_posed(self) -> bool:
+        """Say whether float32 can tell the flattest direction of the pooled loss from none."""
+        assert isinstance(self._loss, RowLoss)
+        hessian = self._loss.hessians(np.zeros(self.shape[0], np.uint32), 1)[0]
+        sizes = np.sqrt(hessian.diagonal()) + 1e-150
+        correlations = hessian / np.outer(sizes, sizes) + np.diag(hessian.diagonal() == 0)
+        return bool(np.linalg.eigvalsh(correlations)[0] > tuning.FLATTEST)
 
 
 def minimize(loss: BlockLoss) -> tuple[Floats, float]:

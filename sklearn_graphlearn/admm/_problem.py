@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernel import kernel
-from .._simd import Lanes, lanes_for
+from .._simd import Lanes, lanes_for, padded, padded_zeros
 from .._threads import Threads
 from .._typing import Floats
 from ..losses import BlockLoss, Scale
@@ -78,6 +78,29 @@ class Problem:
     @cached_property
     def schedule(self) -> Schedule:
         return plan(self.topology.starts, self.n_nodes, self.loss.shape[1])
+
+    def first_point(self, start: Iterate | None, dtype: type) -> Iterate:
+        """Return a guess, or a copy of an earlier point whose rows may have been longer."""
+        loss, p = self.loss, self.loss.shape[1]
+        node_dual = padded_zeros(self.n_nodes if self.node_penalty else 0, p)
+        if start is None:
+            x, dual = loss.first_guess(), padded_zeros(len(self.radius), p, dtype)
+            if self.peers.are_present:
+                x = padded(np.resize(x, (self.topology.n_nodes, x.shape[1])))
+                self.peers.swap(x)
+            return Iterate(x, dual, node_dual, loss.memory)
+        x, dual = padded(start.x), padded(start.dual, dtype)
+        for own, earlier in (node_dual, start.node_dual), (loss.memory, start.memory):
+            if own is not None and earlier is not None and earlier.shape == own.shape:
+                own[:] = earlier
+        x[:, p:] = dual[:, p:] = node_dual[:, p:] = 0
+        return Iterate(x, dual, node_dual, loss.memory)
+
+    def evaluate_with_prox(self, point: Iterate) -> Values:
+        """Return the values at an x that the loss's prox gave, allowing for that prox's error."""
+        error = self.peers.total(np.array(self.loss.prox_error(point.x[: self.n_nodes])))
+        values = self.evaluate(point)
+        return values._replace(lagrangian=values.lagrangian - float(error))
 
     def evaluate(self, point: Iterate) -> Values:
         """Return the values at a point; the Lagrangian is that of an exact prox."""

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 from .._typing import Floats
 from ..losses import Scale
 from ._problem import Iterate, Values
+from ._stopping import Goal, Method
 from ._topology import Layout
 from .penalties import EdgePenalty
 
@@ -48,9 +49,6 @@ class Level(Protocol):
 class FinestLevel(Level, Protocol):
     """The problem as it was posed, on which the outer loop decides when to stop."""
 
-    is_cheap: bool
-    """Whether an iteration on a small graph takes next to no time."""
-
     def ascend(self, n_iter: int) -> Movement:
         """Sweep without node steps, from a cold start with a strongly convex loss."""
 
@@ -60,14 +58,14 @@ class FinestLevel(Level, Protocol):
     def decrements(self) -> tuple[float, float]:
         """Return what the residuals of clusters, and of nodes, are worth by the loss's Hessian."""
 
-    def snap(self, must_gain: bool, is_thorough: bool) -> Values:
-        """Set aside the x last evaluated, with fused nodes made identical, and evaluate that."""
+    def snap(self, values: Values, margins: tuple[float, ...]) -> Values:
+        """Set aside x, which has those values, with fused nodes made identical; evaluate that."""
 
     def prepare(self, drift: float, is_stalled: bool) -> None:
         """Deal with flat directions and rounding that outweigh ``drift``, or stall the gap."""
 
     def solution(self) -> Iterate:
-        """Return the x last evaluated, or what `snap` made of it, with the present duals."""
+        """Return the x that was set aside, with the present duals."""
 
 
 class Backend(Protocol):
@@ -77,6 +75,8 @@ class Backend(Protocol):
     shape: tuple[int, int]
     has_certificate: bool
     """Whether the loss is strongly convex, with no node penalty beside it."""
+    is_cheap: bool
+    """Whether an iteration on a small graph takes next to no time."""
 
     @property
     def scale(self) -> Scale:
@@ -85,7 +85,10 @@ class Backend(Protocol):
     def minimize_isolated(self) -> tuple[Floats, float]:
         """Return the own minimisers of the layout's isolated nodes, and their total loss."""
 
+    def splits(self, penalty: EdgePenalty) -> bool:
+        """Say whether `begin` gives `Splitting` under this penalty, and not the sweeps."""
+
     def begin(
-        self, penalty: EdgePenalty, radius: Floats, dtype: type, start: Iterate | None
-    ) -> FinestLevel:
+        self, penalty: EdgePenalty, radius: Floats, dtype: type, start: Iterate | None, goal: Goal
+    ) -> Method:
         """Pose the problem on the linked nodes, with duals of that precision."""

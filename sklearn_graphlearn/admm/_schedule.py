@@ -5,8 +5,6 @@ each other. Then come those between blocks, in phases in which each block meets 
 those that lead to another part of a distributed graph.
 """
 
-from collections.abc import Callable
-from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,11 +12,9 @@ import numpy as np
 
 from .._kernel import kernel
 from .._simd import padded_width
-from .._threads import Threads
 from .._typing import Ints
 from ._constants import BLOCK_SIZE, N_BLOCKS, N_STREAMS
 
-Call = Callable[[], object]
 _WINDOW = 64 * N_STREAMS  # edges
 
 
@@ -60,13 +56,6 @@ def plan(starts: Ints, n_own: int, p: int) -> Schedule:
             for first in range(N_BLOCKS, N_BLOCKS**2, N_BLOCKS)
         ]
     return Schedule(list(map(Block, nodes, ranges)), phases, cut)
-
-
-def side_by_side(threads: Threads, tasks: list[list[Call]]) -> list[Call]:
-    """Return steps that do all the tasks, which do not depend on one another."""
-    if threads.count == 1 or len(tasks) < 2:
-        return [step for task in tasks for step in task]
-    return [partial(threads.map, lambda task: [step() for step in task], tasks)]
 
 
 def _bounds(n_nodes: int) -> list[int]:

@@ -19,15 +19,15 @@ from .._typing import Floats, Ints
 from .._validation import check_number, check_option
 from ..graph import Graph, as_graph
 from ..losses import NodeLoss, SquaredDistance, as_block_loss
+from . import _constants as tuning
 from ._clusters import equal_clusters
 from ._convex import Checkpoint, solve_convex
 from ._empty import merge_empty_nodes
 from ._exact import forest_of, solve_exactly
-from ._kernels import edge_lengths
 from ._local import LocalBackend
 from ._protocols import Backend
-from ._reweighting import reweight
-from ._topology import Layout, layout_of
+from ._reweighting import Solve, reweight
+from ._topology import layout_of
 from .distributed import open_dask_backend
 from .penalties import L1, L2, EdgePenalty, Laplacian, NodePenalty
 
@@ -166,19 +166,24 @@ def solve_network_lasso(
                 loss, edges, nodes = merge_empty_nodes(loss, edges, node_penalty)
             place = stack.enter_context(open_backend(loss, edges, node_penalty, n_jobs, backend))
             convex.check(place.shape[1])
+            solve = partial(solve_convex, place, tol=tol, max_iter=max_iter, bar=bar)
+            descend = partial(solve, max_iter=min(max_iter, tuning.DESCENT))
             solver = _Solver(
-                partial(solve_convex, place, tol=tol, max_iter=max_iter, bar=bar),
+                solve,
+                descend if place.splits(L2()) else None,
                 place.layout.weights,
-                partial(_lengths, place.layout),
+                place.layout.lengths,
                 partial(_with_clusters, graph, nodes, place.shape[1]),
             )
         radius = alpha * solver.weights
         if penalty == "log":
             epsilon = None if penalty_epsilon == "auto" else float(penalty_epsilon)
-            best, warm, epsilon = reweight(solver.solve, solver.lengths, radius, epsilon, tol, warm)
+            best, warm, epsilon = reweight(
+                solver.solve, solver.descend, solver.lengths, radius, epsilon, tol, warm
+            )
         else:
             best = warm = solver.solve(convex, radius, warm)
-    objective, _, n_iter, excess, _ = best.outcome
+    objective, _, n_iter, excess = best.outcome
     if not (converged := bool(excess <= tol)):
         warnings.warn(
             f"The network lasso stopped after {n_iter} iterations, with the objective an estimated "
@@ -194,7 +199,9 @@ def solve_network_lasso(
 class _Solver(NamedTuple):
     """A way to solve convex problems on one graph, with its own order of nodes and edges."""
 
-    solve: Callable[[EdgePenalty, Floats, Checkpoint | None], Checkpoint]
+    solve: Solve
+    descend: Solve | None
+    """Takes some steps under the log penalty itself, if it can."""
     weights: Floats
     lengths: Callable[[Floats], Floats]
     read: Callable[[Floats], tuple[Floats, Ints]]
@@ -209,7 +216,7 @@ def _exact_solver(loss: Any, graph: Graph, penalty: str | EdgePenalty) -> _Solve
     # A few huge terms must not end the reweighting early.
     cap = graph.n_nodes * loss.scale.cost if penalty == "log" else np.inf
     solve = partial(solve_exactly, forest, *numbers, cap)
-    return _Solver(solve, forest.weights, forest.lengths, forest.read)
+    return _Solver(solve, None, forest.weights, forest.lengths, forest.read)
 
 
 @contextmanager
@@ -235,10 +242,6 @@ def open_backend(
 def _with_clusters(graph: Graph, nodes: Ints | slice, p: int, x: Floats) -> tuple[Floats, Ints]:
     x = x[nodes]
     return x[:, :p], equal_clusters(x, graph.edges)
-
-
-def _lengths(layout: Layout, x: Floats) -> Floats:
-    return edge_lengths(np.ascontiguousarray(x[layout.linked]), layout.topology.ends)
 
 
 def checked_loss(loss: Any, graph: Graph, backend: str) -> Any:

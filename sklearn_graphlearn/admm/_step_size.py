@@ -3,8 +3,6 @@
 This is the primal weight of Applegate and others' PDLP, anchored to a guess from the loss's units.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from .._typing import Floats
@@ -33,22 +31,23 @@ def balanced(ratio: float, primal: float, dual: float) -> float:
 class StepSizes:
     """The steps of each level of contraction, kept as ratios to the first guess."""
 
-    def __init__(self, first: Steps, earlier: Sequence[Steps] = ()) -> None:
-        limits = 1 / tuning.WARM_RANGE, tuning.WARM_RANGE
-        self._first = first
-        self.ratios = [Steps(*np.clip(ratios, *limits)) for ratios in earlier or [Steps(1, 1)]]
+    def __init__(self, first: Steps) -> None:
+        self._first, self._ratios = first, [Steps(1.0, 1.0)]
 
     def __getitem__(self, depth: int) -> Steps:
-        if depth == len(self.ratios):
-            above = self.ratios[-1]
-            self.ratios[-1:] = above._replace(edges=above.edges * tuning.CONTRACTED_STEP), above
-        edges, nodes = self.ratios[depth]
-        return Steps(float(edges * self._first.edges), float(nodes * self._first.nodes))
+        edges, nodes = self._ratios[depth]
+        return Steps(edges * self._first.edges, nodes * self._first.nodes)
+
+    def reach(self, depth: int) -> None:
+        """Give a new level the steps of the one above, whose long moves it takes over."""
+        if depth == len(self._ratios):
+            above = self._ratios[-1]
+            self._ratios[-1:] = above._replace(edges=above.edges * tuning.CONTRACTED_STEP), above
 
     def balance(self, depth: int, movement: Movement) -> None:
         """Adjust a level's steps after a run."""
-        edges, nodes = self.ratios[depth]
-        self.ratios[depth] = Steps(
+        edges, nodes = self._ratios[depth]
+        self._ratios[depth] = Steps(
             balanced(edges, movement.primal - movement.node_primal, movement.dual),
             balanced(nodes, movement.node_primal, movement.node_dual),
         )

@@ -17,11 +17,11 @@ import numpy as np
 
 from .._grouping import weighted_means
 from .._simd import padded_zeros
+from .._threads import Call
 from .._typing import Floats
 from . import _constants as tuning
 from ._kernels import add_forces, add_twice, dual_steps, pull, relax
 from ._problem import Iterate, Problem
-from ._schedule import Call, side_by_side
 
 
 class Sweeps:
@@ -39,7 +39,7 @@ class Sweeps:
 
         # No step refers to self: a cycle would keep the arrays until a collection.
         blocks, phases, cut = problem.schedule
-        at_once, ends = partial(side_by_side, problem.threads), problem.topology.ends
+        at_once, ends = problem.threads.side_by_side, problem.topology.ends
         radius = problem.radius.astype(dtype, copy=False)
         per_edge = point.dual, ends, self.sigma, radius, self.slack
 

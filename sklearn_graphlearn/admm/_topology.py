@@ -1,6 +1,6 @@
 """A graph's edges as the kernels read them, and the order in which to visit its nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -13,9 +13,11 @@ from .._grouping import connect, group
 from .._kernel import kernel
 from .._typing import Floats, Ints
 from ..graph import Graph
+from ..multigrid import Pattern
 from . import _constants as tuning
 from ._groups import GOLDEN
-from ._schedule import arrange
+from ._schedule import Schedule, arrange
+from .penalties import edge_lengths
 
 _TABLE_BITS = 16  # so that it stays in a near cache
 
@@ -56,11 +58,31 @@ class Layout:
     isolated: Ints
     topology: Topology
     weights: Floats
+    _patterns: dict[int, Pattern] = field(default_factory=dict, init=False)
 
     @cached_property
     def components(self) -> tuple[Ints, int]:
         """Each linked node's component, and their number."""
         return connect(self.topology.ends, np.arange(len(self.weights)), self.topology.n_nodes)
+
+    @cached_property
+    def is_long(self) -> bool:
+        """Whether the graph is a long chain or a deep tree, but for a few cycles."""
+        ends, n_nodes = self.topology.ends, self.topology.n_nodes
+        if len(ends) > tuning.FEW_CYCLES * n_nodes:
+            return False
+        return bool(np.count_nonzero(np.bincount(ends.ravel()) > 1) > tuning.LONG_TREE)
+
+    def lengths(self, x: Floats) -> Floats:
+        """Return ‖x_j − x_k‖ for each edge, from a row for each of the graph's nodes."""
+        return edge_lengths(np.ascontiguousarray(x[self.linked]), self.topology.ends)
+
+    def pattern(self, schedule: Schedule) -> Pattern:
+        """Return the lists of neighbours, for a sweep over the nodes in the schedule's blocks."""
+        sizes = [block.nodes.stop - block.nodes.start for block in schedule.blocks]
+        if len(sizes) not in self._patterns:
+            self._patterns[len(sizes)] = Pattern(self.topology.ends, sizes)
+        return self._patterns[len(sizes)]
 
 
 def link(ends: Ints, weights: Floats, n_nodes: int, n_own: int) -> tuple[Topology, Floats, Ints]:

@@ -173,7 +173,7 @@ class KNNGraph(RowMapper):
         self._search = search = NeighborSearch(self._embed(locations), _NORMS[self.metric_])
         self._diagonal = np.linalg.norm(np.ptp(search.points, axis=0), search.norm)
         points, k = search.points[search.order], min(self.n_neighbors + 1, count)  # with itself
-        found = search.query(points, min(k + 1, count), n_jobs)
+        found = search.query_own(min(k + 1, count), n_jobs)
         self._tie_tolerance = tie_tolerance(found[0], k)
         _, nearest = search.add_ties(points, found, k, self._tie_tolerance, n_jobs)
         return NeighborEdges(search, canonical_edges(search.order[:, None], nearest, count), n_jobs)

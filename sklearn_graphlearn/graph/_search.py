@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial import KDTree
+from sklearn.utils import gen_batches
 
 from .._grouping import connect, group
 from .._process import one_blas_thread, thread_pools
 from .._threads import Threads, count_threads
 from .._typing import Bools, Floats, Ints
 from ._adjacency import to_matrix
+from ._batched import BoxTree
 
 _MAX_TREE_DIMENSIONS = 12  # above this a tree prunes too little to beat matrix products
 _SMALL_COMPONENT = 64  # up to this size, asking for one neighbour more than the size is cheapest
+_LONGEST_LIST = 64  # neighbours; beyond it a heap is quicker than a sorted list
 _FEW_COMPONENTS = 200  # up to which bounding each pair's distance pays
 _BATCH = 2**16  # queries between two chances for Ctrl-C, in a plane
 _COMPARISONS = 2**31  # of two coordinates, likewise, where every point is compared
@@ -43,6 +46,18 @@ class NeighborSearch:
             batch = slice(start, start + step)
             distances[batch], nearest[batch] = self._query(queries[batch], k, n_jobs, within)
         return distances, nearest
+
+    def query_own(self, k: int, n_jobs: int | None) -> Neighbors:
+        """Return the same for the search's own points, in ``order``."""
+        points = self.points[self.order]
+        if self._tree is None or self.norm != 2 or k > _LONGEST_LIST:
+            return self.query(points, k, n_jobs)
+        boxes = BoxTree(points)
+        distances, places = np.empty((len(points), k)), np.empty((len(points), k), dtype=np.intp)
+        batches = list(gen_batches(len(points), _BATCH >> max(points.shape[1] - 3, 3)))
+        with Threads(n_jobs) as threads:
+            threads.map(lambda rows: boxes.find(rows.start, distances[rows], places[rows]), batches)
+        return distances, self.order.take(places)
 
     def add_ties(
         self, queries: Floats, found: Neighbors, k: int, tolerance: float, n_jobs: int | None

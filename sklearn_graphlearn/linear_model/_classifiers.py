@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, log_expit, log_softmax
+from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import assert_all_finite, check_consistent_length, compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -28,7 +28,6 @@ class _BaseClassifier(ClassifierMixin, BaseNetworkLasso):
     """One binary problem for two classes, and one for each class against the rest for more."""
 
     _loss_type: Callable[..., NodeLoss]
-    _slope: Callable[[Floats, Floats], Floats] | None = None
 
     def __init__(
         self,
@@ -129,7 +128,6 @@ class _BaseClassifier(ClassifierMixin, BaseNetworkLasso):
             self.C * weights,
             nodes[rows],
             loss_type=self._loss_type,
-            slope=self._slope,
             one_sided_rule=OneSidedRule(np.sign, self._one_class_scores),
             repeats=repeats,
         )
@@ -264,10 +262,6 @@ class NetworkLassoLogisticRegression(_BaseClassifier):
         problem = super()._pose(design[rows], classes, trials, nodes[rows])
         problem.repeats = np.rint(problem.weights / self.C).astype(np.intp).clip(1)
         return problem
-
-    @staticmethod
-    def _slope(scores: Floats, signs: Floats) -> Floats:
-        return -signs * expit(-signs * scores)
 
     def _one_class_scores(self, weights: Floats) -> Floats:
         return np.log1p(2 * weights / self.C)  # as if half a row of each class were added

@@ -21,7 +21,7 @@ from ..graph import Graph, RowMapper
 from ..regions import find_regions
 from ._base import BaseNetworkLasso
 from ._problem import LinearProblem
-from ._regional import describe_loss, pose_regions, standard_errors
+from ._regional import pose_regions, standard_errors
 
 _SPARE_ROWS = 10  # beyond two for each coefficient
 _MOST_CLUSTERS = 200
@@ -268,7 +268,7 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
         size = _least_size(fitter.sample.sizes, int(fitter.varies.sum()), count, least)
         lasso._solve(problem, None)
         start = lasso._models[: problem.graph.n_nodes] @ np.linalg.inv(basis)
-        loss, options = describe_loss(lasso, problem), (seeds, self.n_jobs, self.verbose)
+        loss, options = problem.smooth_loss, (seeds, self.n_jobs, self.verbose)
         regions = find_regions(fitter, loss, problem.graph, start, count, size, *options)
         if regions.smallest < (least or 1):
             raise ValueError(

@@ -164,15 +164,10 @@ class NetworkLassoPoissonRegressor(RegressorMixin, BaseNetworkLasso):
             weights * rate,
             nodes[rows],
             loss_type=Poisson,
-            slope=_slope,
             noise=ratios - np.average(ratios, weights=weights),
             one_sided_rule=OneSidedRule(_sides, _shortfalls),
             repeats=repeats,
         )
-
-
-def _slope(scores: Floats, rates: Floats) -> Floats:
-    return 2 * (np.exp(scores) - rates)
 
 
 def _sides(rates: Floats) -> Floats:

@@ -6,13 +6,12 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from .._typing import Bools, Floats, Ints
 from ..admm import NetworkLassoResult, critical_alpha, equal_clusters, solve_network_lasso
 from ..admm.penalties import Shared
 from ..graph import Graph, components
-from ..losses import NodeLoss, SquaredDistance
+from ..losses import RowLoss, SmoothLoss, SquaredDistance
 from ._empty_nodes import settle_empty_nodes
 from ._one_sided import OneSidedParts, OneSidedRule
 
@@ -29,7 +28,7 @@ class LinearSolution(NamedTuple):
 
 
 class _Task(NamedTuple):
-    loss: NodeLoss
+    loss: RowLoss
     one_sided: OneSidedParts | None  # what is left out of that loss
 
 
@@ -47,8 +46,7 @@ class LinearProblem:
     ridge: Floats
     varies: Bools  # False for each column of the design that all nodes share
     has_intercept: bool
-    loss_type: Callable[..., NodeLoss]
-    slope: Callable[[Floats, Floats], Floats] | None = None  # by score and response, if smooth
+    loss_type: Callable[..., RowLoss]
     noise: Floats | float = 1.0  # about the slope of a row's loss under one model for all
     one_sided_rule: OneSidedRule | None = None
     repeats: Ints | None = None  # the user's rows behind each row, where some were merged
@@ -93,11 +91,16 @@ class LinearProblem:
         """Return an alpha from which on every component is in consensus, in every task."""
         find = partial(critical_alpha, graph=self.joined_graph, penalty=penalty, n_jobs=n_jobs)
         tasks = self._get_tasks(separate=False)
-        if self.slope is None or not self.varies.any():
+        if tasks[0].loss.has_kink or not self.varies.any():
             return max(find(task.loss, node_penalty=self._constraint) for task in tasks)
         # Only the gradients in consensus matter. A squared distance that has the same ones is
         # quick to solve, however collinear the features are.
-        return max(find(SquaredDistance(self._gradients(*task))) for task in enumerate(tasks))
+        return max(find(SquaredDistance(self._gradients(task.loss))) for task in tasks)
+
+    @property
+    def smooth_loss(self) -> SmoothLoss:
+        """The function of a row's score and response that all tasks sum."""
+        return self._get_tasks(separate=False)[0].loss.smooth
 
     def typical_pull(self) -> float:
         """Estimate the alpha at which a node's edges pull as hard as the noise in its rows."""
@@ -152,21 +155,9 @@ class LinearProblem:
         found = solve_network_lasso(loss.merge(parts), apart, 0, node_penalty=constraint, tol=tol)
         return replace(found, x=found.x[parts], clusters=parts)
 
-    def _gradients(self, index: int, task: _Task) -> Floats:
+    def _gradients(self, loss: RowLoss) -> Floats:
         """Return each node's gradient in consensus, in the coefficients that vary."""
-        assert self.slope
-        models = self._solve_consensus(task.loss, _POOLED_TOL).x
-        rows = np.flatnonzero(self.nodes >= 0)
-        if task.one_sided:
-            rows = rows[~task.one_sided.covers[self.nodes[rows]]]
-        design, nodes = self.design[rows], self.nodes[rows]
-        scores = np.einsum("ij,ij->i", design, models[nodes])
-        slopes = self.weights[rows] * self.slope(scores, self.responses[rows, index])
-        by_node = sparse.coo_array(
-            (slopes, (nodes, np.arange(len(rows)))), (len(models), len(rows))
-        )
-        gradients = by_node @ design + 2 * self.ridge * models * self._has_rows[:, None]
-        return gradients[:, self.varies]
+        return loss.gradients(self._solve_consensus(loss, _POOLED_TOL).x)[:, self.varies]
 
     def _nodes_with_rows(self, graph: Graph) -> Bools:
         return np.bincount(self.nodes + 1, minlength=graph.n_nodes + 1)[1:] > 0

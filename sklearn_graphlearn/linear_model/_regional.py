@@ -1,30 +1,12 @@
 """The way from a network lasso's prepared rows to the search for regions, and back."""
 
-from typing import Any
-
 import numpy as np
 
 from .._typing import Floats
-from ..losses import Hinge, LeastSquares, Logistic, Poisson
-from ..regions import LossKind, RegionModels, Regions, SmoothLoss, sort_rows
+from ..regions import RegionModels, Regions, sort_rows
 from ._base import BaseNetworkLasso
 from ._problem import LinearProblem
-from ._quantile import NetworkLassoQuantileRegressor
 from ._scaling import Scaling, Units
-
-_KINDS: dict[Any, LossKind] = {
-    LeastSquares: LossKind.SQUARED,
-    Logistic: LossKind.LOGISTIC,
-    Hinge: LossKind.HINGE,
-    Poisson: LossKind.POISSON,
-}
-
-
-def describe_loss(lasso: BaseNetworkLasso, problem: LinearProblem) -> SmoothLoss:
-    """Return the estimator's loss in the form that the search takes."""
-    if isinstance(lasso, NetworkLassoQuantileRegressor):
-        return SmoothLoss(LossKind.PINBALL.value, float(lasso.quantile))
-    return SmoothLoss(_KINDS[problem.loss_type].value)
 
 
 def pose_regions(lasso: BaseNetworkLasso, problem: LinearProblem) -> tuple[RegionModels, Floats]:

@@ -148,10 +148,4 @@ class NetworkLassoRegressor(RegressorMixin, BaseNetworkLasso):
         offset, scale = self._scaling.target
         responses = np.reshape((y - offset) / scale, (-1, 1))
         noise = responses.std() or 1.0
-        return self._problem(
-            design, responses, weights, nodes, loss_type=LeastSquares, slope=_slope, noise=noise
-        )
-
-
-def _slope(scores: Floats, targets: Floats) -> Floats:
-    return 2 * (scores - targets)
+        return self._problem(design, responses, weights, nodes, loss_type=LeastSquares, noise=noise)

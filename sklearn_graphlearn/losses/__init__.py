@@ -9,7 +9,9 @@ from ._log_determinant import LogDeterminant
 from ._logistic import Logistic
 from ._pinball import Pinball, median_and_spread
 from ._poisson import Poisson
+from ._rows import RowLoss
 from ._scale import Scale
+from ._smooth import LossKind, SmoothLoss, expand
 from ._squared_distance import SquaredDistance
 
 __all__ = [
@@ -19,11 +21,15 @@ __all__ = [
     "LeastSquares",
     "LogDeterminant",
     "Logistic",
+    "LossKind",
     "NodeLoss",
     "Pinball",
     "Poisson",
+    "RowLoss",
     "Scale",
+    "SmoothLoss",
     "SquaredDistance",
     "as_block_loss",
+    "expand",
     "median_and_spread",
 ]

@@ -113,6 +113,9 @@ class BlockLoss(NodeLoss):
     is_isotropic = False
     """Whether each node curves alike in all directions, so that none can be flat."""
 
+    has_kink = False
+    """Whether it is known to be piecewise linear, but for a ridge."""
+
     memory: Floats | None = None
     """What an inexact prox keeps between calls; a warm start copies it in."""
 

@@ -1,22 +1,11 @@
 """The loss of a support vector machine at each node."""
 
-from typing import Any, NamedTuple
-
-import numpy as np
-from numba.extending import overload
-
-from .._typing import Floats
 from ._margin import MarginLoss
-from ._target import dual_step
+from ._pinball import KinkedLoss, PinballRule
+from ._smooth import LossKind, SmoothLoss
 
 
-class HingeRule(NamedTuple):
-    """Selects the hinge's step on a dual."""
-
-    unused: int = 0
-
-
-class Hinge(MarginLoss):
+class Hinge(MarginLoss, KinkedLoss):
     """The hinge loss on each node's rows.
 
     .. math:: f_i(x) = \\sum_{r \\text{ at } i} s_r \\max(0, 1 - y_r \\, a_r \\cdot x)
@@ -32,20 +21,5 @@ class Hinge(MarginLoss):
     array([0.5, 0.5])
     """
 
-    rule = HingeRule()
-    knee = 1.0
-    temperatures = tuple(0.25 ** np.arange(16))
-
-    def _unit_loss(self, scores: Floats, targets: Floats) -> Floats:
-        return np.maximum(targets - scores, 0)
-
-    def _unit_gap(self, scores: Floats, targets: Floats, shares: Floats) -> Floats:
-        return self._unit_loss(scores, targets) - shares.clip(0, 1) * (targets - scores)
-
-
-@overload(dual_step, jit_options={"forceinline": True, "error_model": "numpy"})
-def _hinge_step(rule: Any, dual: Any, score: Any, leverage: Any, target: Any, weight: Any) -> Any:
-    def step(rule: Any, dual: Any, score: Any, leverage: Any, target: Any, weight: Any) -> Any:
-        return min(max(dual + (target - score) / leverage, 0.0), weight)
-
-    return step if rule.instance_class is HingeRule else None
+    smooth = SmoothLoss(LossKind.HINGE.value)
+    rule = PinballRule(1.0)  # a margin pays for falling short of 1, and not for passing it

@@ -12,6 +12,7 @@ from .._simd import Lanes, load, padded, padded_zeros, store, stride, width, zer
 from .._typing import Floats, Ints
 from ._rows import RowLoss, add_row, dot
 from ._scale import Scale, typical
+from ._smooth import LossKind, SmoothLoss, expand
 
 _RANK_TOLERANCE = 1e-13  # the share of a column below which what is left of it is rounding
 _BATCH = 32  # rows
@@ -48,6 +49,8 @@ class LeastSquares(RowLoss):
     array([3., 3., 3.])
     """
 
+    smooth = SmoothLoss(LossKind.SQUARED.value)
+
     def __init__(
         self,
         design: Any,
@@ -78,10 +81,24 @@ class LeastSquares(RowLoss):
     def value_block(self, x: Floats, start: int) -> Floats:
         return super().value_block(x, start) + self._offsets[start : start + len(x)]
 
+    def pulls(self, scores: Floats) -> Floats:
+        return -expand(self.smooth, scores, self._targets)[1]
+
+    def split_steps(self, copies: Floats, nearness: float) -> Floats:
+        return self._row_curvatures()
+
+    def split_step(
+        self, rows: slice, scores: Floats, copies: Floats, steps: Floats, relaxation: float
+    ) -> float:
+        # The loss is its own quadratic model, and needs no copies.
+        np.negative(expand(self.smooth, scores, self._targets[rows])[1], out=scores)
+        return 0.0
+
     def set_rho(self, rho: Floats) -> None:
         super().set_rho(rho)
         if not self._is_compact:
             self._own_rows()
+        self._gains = padded_zeros(*self._design.shape)
         stiffness = self._rho, self._ridge, self._ridge_counts
         _find_gains(self._starts, self._design, *stiffness, self._gains, self._lanes)
 
@@ -124,30 +141,34 @@ class LeastSquares(RowLoss):
         if not squares:
             return Scale(zero[:1])
         # The pooled fit takes out an offset, but a huge target drags it away from all the others.
-        pooled = self.merge(np.zeros(self.shape[0], np.intp)).minimize()
+        pooled = self._pooled_squares(self._targets, self._ridge[0])
         at_zero, at_pooled = (typical(self.value_block(zero + x, 0)) for x in (0, pooled))
         cost = max(min(at_zero, at_pooled), 1e-12 * at_zero) or 1.0
         distance = np.sqrt(self.shape[1] * cost * self._ridge_counts.sum() / squares)
         centre = pooled if at_pooled <= at_zero else zero[:1].copy()
-        return Scale(centre, 2 * squares / np.prod(self.shape), distance, cost)
+        extent = np.abs(self._targets).max() * np.sqrt(len(self._targets) / squares)
+        return Scale(centre, 2 * squares / np.prod(self.shape), distance, cost, extent)
 
     def _row_curvatures(self) -> Floats:
         return np.full(len(self._design), 2.0)
 
     def _row_values(self, scores: Floats, rows: slice) -> Floats:
-        return np.square(scores - self._targets[self._order[rows]])
+        return expand(self.smooth, scores, self._targets[self._order[rows]])[0]
 
     def _own_rows(self) -> None:
         """Copy the rows, and reduce those of a node with over p of them to p equivalent ones."""
         p = self.shape[1]
         starts = np.concatenate([[0], np.minimum(np.diff(self._starts), p).cumsum()])
         design, targets = padded_zeros(starts[-1], p), np.zeros(starts[-1])
-        source = self._starts, self._order, self._design, self._targets
-        _compact(*source, p, starts, design, targets, self._offsets, self._lanes)
+        if starts[-1] == len(self._order):
+            self._design.take(self._order, axis=0, out=design, mode="clip")
+            self._targets.take(self._order, out=targets)
+        else:
+            source = self._starts, self._order, self._design, self._targets
+            _compact(*source, p, starts, design, targets, self._offsets, self._lanes)
         self._starts, self._order = starts, np.arange(starts[-1])
         self._design, self._targets = design, targets
         self._is_compact = True
-        self._gains = padded_zeros(len(design), p)
 
 
 @kernel

@@ -8,6 +8,7 @@ from scipy.special import entr
 
 from .._typing import Floats
 from ._margin import MarginLoss
+from ._smooth import LossKind, SmoothLoss
 from ._target import dual_step
 
 
@@ -35,11 +36,8 @@ class Logistic(MarginLoss):
     array([1.1, 1.1])
     """
 
+    smooth = SmoothLoss(LossKind.LOGISTIC.value)
     rule = LogisticRule()
-    knee = 0.0
-
-    def _unit_loss(self, scores: Floats, targets: Floats) -> Floats:
-        return np.maximum(-scores, 0) + np.log1p(np.exp(-np.abs(scores)))
 
     def _unit_gap(self, scores: Floats, targets: Floats, shares: Floats) -> Floats:
         shares = shares.clip(0, 1)

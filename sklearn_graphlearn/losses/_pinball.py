@@ -4,10 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import overload
-from scipy.special import expit
 
 from .._typing import Floats
+from ._smooth import LossKind, SmoothLoss, expand
 from ._target import TargetLoss, dual_step
+
+_KINK_STEP = 0.45  # a row's step, in units of the usual force over its distance from the kink
+_KINK_WIDTH = 0.35  # the least such distance, in units of the spread and the solver's nearness
 
 
 class PinballRule(NamedTuple):
@@ -16,7 +19,31 @@ class PinballRule(NamedTuple):
     quantile: float
 
 
-class Pinball(TargetLoss):
+class KinkedLoss(TargetLoss):
+    """ℓ = max(q·e, (q − 1)·e), where e is the target less the score."""
+
+    rule: PinballRule
+    has_kink = True
+    temperatures = tuple(0.25 ** np.arange(16))
+
+    def split_steps(self, copies: Floats, nearness: float) -> Floats:
+        # A row far from its kink is straight, and should not keep the models from sliding.
+        distances = np.abs(copies - self._targets) / self._spread + _KINK_WIDTH * nearness
+        return _KINK_STEP * self._usual_pulls() / (self._spread * distances * (1 + distances))
+
+    def _unit_loss(self, scores: Floats, targets: Floats) -> Floats:
+        errors = targets - scores
+        return np.maximum(self.rule.quantile * errors, (self.rule.quantile - 1) * errors)
+
+    def _unit_gap(self, scores: Floats, targets: Floats, shares: Floats) -> Floats:
+        errors = targets - scores
+        return np.abs((self.rule.quantile - (errors < 0) - shares) * errors)
+
+    def _smoothed(self, scores: Floats, targets: Floats, temperature: float) -> Floats:
+        return expand(self.smooth._replace(bandwidth=temperature), scores, targets)[0]
+
+
+class Pinball(KinkedLoss):
     """The pinball loss on each node's rows, whose minimiser is a quantile q of their targets.
 
     .. math:: f_i(x) = \\sum_{r \\text{ at } i} s_r \\max(q \\, e_r, (q - 1) \\, e_r)
@@ -32,9 +59,6 @@ class Pinball(TargetLoss):
     array([2., 2., 2.])
     """
 
-    rule: PinballRule
-    temperatures = tuple(0.25 ** np.arange(16))
-
     def __init__(
         self,
         design: Any,
@@ -49,28 +73,11 @@ class Pinball(TargetLoss):
         if not 0 < quantile < 1:
             raise ValueError(f"quantile must lie strictly between 0 and 1; got {quantile}.")
         self.rule = PinballRule(float(quantile))
+        self.smooth = SmoothLoss(LossKind.PINBALL.value, float(quantile))
         super().__init__(design, targets, nodes, n_nodes, weights=weights, ridge=ridge)
 
     def _measure(self) -> tuple[float, float]:
         return median_and_spread(self._targets, self._weights)
-
-    def _unit_loss(self, scores: Floats, targets: Floats) -> Floats:
-        errors = targets - scores
-        return np.maximum(self.rule.quantile * errors, (self.rule.quantile - 1) * errors)
-
-    def _unit_gap(self, scores: Floats, targets: Floats, shares: Floats) -> Floats:
-        errors = targets - scores
-        return np.abs((self.rule.quantile - (errors < 0) - shares) * errors)
-
-    def _smoothed(self, scores: Floats, targets: Floats, temperature: float) -> Floats:
-        rounding = temperature * np.log1p(np.exp(-np.abs(targets - scores) / temperature))
-        return self._unit_loss(scores, targets) + rounding
-
-    def _derivatives(
-        self, scores: Floats, targets: Floats, temperature: float
-    ) -> tuple[Floats, Floats]:
-        above = expit((scores - targets) / temperature)
-        return above - self.rule.quantile, above * (1 - above) / temperature
 
     def _row_curvatures(self) -> Floats:
         # The density of logistic errors at their quantile.

@@ -7,9 +7,8 @@ from numba.extending import overload
 from scipy.special import xlogy
 
 from .._typing import Floats
+from ._smooth import LossKind, SmoothLoss, expand
 from ._target import TargetLoss, dual_step
-
-_LARGEST_SCORE = 300.0  # its exponential can still be weighted, squared and summed
 
 
 class PoissonRule(NamedTuple):
@@ -38,6 +37,7 @@ class Poisson(TargetLoss):
     array([1.5, 1.5])
     """
 
+    smooth = SmoothLoss(LossKind.POISSON.value)
     rule = PoissonRule()
 
     def _measure(self) -> tuple[float, float]:
@@ -50,27 +50,17 @@ class Poisson(TargetLoss):
         return float(level), float(np.clip(np.sqrt(deviance / events), 1e-3, 1))
 
     def _unit_loss(self, scores: Floats, targets: Floats) -> Floats:
-        halves = xlogy(targets, targets) - targets * (scores + 1) + _rates(scores)
-        return 2 * np.maximum(halves, 0)
+        least = 2 * (targets - xlogy(targets, targets))
+        return np.maximum(expand(self.smooth, scores, targets)[0] - least, 0)
 
     def _unit_gap(self, scores: Floats, targets: Floats, shares: Floats) -> Floats:
         return self._unit_loss(scores, np.maximum(targets - shares / 2, 0))
-
-    def _derivatives(
-        self, scores: Floats, targets: Floats, temperature: float
-    ) -> tuple[Floats, Floats]:
-        rates = _rates(scores)
-        return 2 * (rates - targets), 2 * rates
 
     def _row_curvatures(self) -> Floats:
         return self._weights * (self._targets + np.exp(self._baseline))
 
     def _present_curvatures(self) -> Floats:
         return 2 * self._weights * self._targets - self.memory
-
-
-def _rates(scores: Floats) -> Floats:
-    return np.exp(np.minimum(scores, _LARGEST_SCORE))
 
 
 @overload(dual_step, jit_options={"forceinline": True, "error_model": "numpy"})

@@ -6,19 +6,29 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._grouping import group, sum_by
+from .._grouping import gram_sums, group, sum_by
 from .._kernel import inline, kernel
 from .._simd import Lanes, lanes_for, load, padded, padded_zeros, store, stride, total, width, zeros
 from .._typing import Bools, Floats, Ints
+from ..multigrid import RowBlocks
 from ..tables import unmask
 from ._base import BlockLoss, check_weights
+from ._scale import SAMPLE_SIZE
+from ._smooth import SmoothLoss
+
+_ROUNDING = 1e-8  # a singular value, over the largest, that a rough fit leaves out
 
 
 class RowLoss(BlockLoss):
     """A sum over each node's rows of a function of ``row · x``, plus a ridge where it has rows.
 
     Node i's rows are ``_design[_order[_starts[i] : _starts[i + 1]]]``.
+    In a copy from `take` they lie in that order, which the methods that take or give a number
+    for each row rely on.
     """
+
+    smooth: SmoothLoss
+    """That function."""
 
     _design: Floats
     _starts: Ints
@@ -59,6 +69,55 @@ class RowLoss(BlockLoss):
     def _row_curvatures(self) -> Floats:
         """Return a typical second derivative of each row's loss, by its score."""
 
+    @abstractmethod
+    def pulls(self, scores: Floats) -> Floats:
+        """Return minus the slope of each row's loss at its score."""
+
+    @abstractmethod
+    def split_steps(self, copies: Floats, nearness: float) -> Floats:
+        """Return each row's step h for `split_step`: about its curvature at its copy.
+
+        The smaller ``nearness`` is, the nearer to a kink a row may count.
+        """
+
+    @abstractmethod
+    def split_step(
+        self, rows: slice, scores: Floats, copies: Floats, steps: Floats, relaxation: float
+    ) -> float:
+        """Take ADMM's step on the constraint that some rows' scores equal their ``copies``.
+
+        It moves the copies and the duals in ``memory``, replaces each score by the pull of the
+        augmented Lagrangian on it, and returns Σ h·(the copy's move)².
+        """
+
+    def rows_of(self, nodes: slice) -> slice:
+        """Return the rows of a range of nodes."""
+        return slice(self._starts[nodes.start], self._starts[nodes.stop])
+
+    def blocks(self, curvatures: Floats) -> RowBlocks:
+        """Return the nodes' Hessians, given each row's second derivative by its score."""
+        owners = np.repeat(np.arange(self.shape[0], dtype=np.uint32), np.diff(self._starts))
+        ridge = 2 * self._ridge, self._ridge_counts
+        return RowBlocks(self._design, curvatures, owners, *ridge, self.shape[1])
+
+    def scores(self, x: Floats, start: int = 0) -> Floats:
+        """Return ``row · x`` for the rows of the nodes from ``start`` on."""
+        starts = self._starts[start : start + len(x) + 1]
+        scores = np.empty(starts[-1] - starts[0])
+        _score_rows(x, starts, self._order, self._design, scores, self._lanes)
+        return scores
+
+    def write_forces(self, x: Floats, start: int, pulls: Floats, forces: Floats) -> None:
+        """Write the force of their rows' pulls and their ridge on the nodes from ``start`` on."""
+        ridge = self._ridge, self._ridge_counts[start:]
+        _sum_forces(x, self._starts[start:], self._design, pulls, *ridge, forces, self._lanes)
+
+    def gradients(self, x: Floats) -> Floats:
+        """Return each node's gradient at its row of x."""
+        part, x, forces = self.take(slice(None)), padded(x), padded_zeros(*self.shape)
+        part.write_forces(x, 0, part.pulls(part.scores(x)), forces)
+        return -forces[:, : self.shape[1]]
+
     def take(self, nodes: Ints | slice) -> Self:
         counts = np.diff(self._starts)[nodes]
         starts = np.concatenate([[0], counts.cumsum()])
@@ -74,7 +133,7 @@ class RowLoss(BlockLoss):
 
     def value_block(self, x: Floats, start: int) -> Floats:
         starts = self._starts[start : start + len(x) + 1]
-        losses = self._row_values(self._scores(x, start), slice(starts[0], starts[-1]))
+        losses = self._row_values(self.scores(x, start), slice(starts[0], starts[-1]))
         values = np.empty(len(x))
         counts = self._ridge_counts[start:]
         _sum_by_node(x, starts, losses, self._ridge, counts, values, self._lanes)
@@ -92,18 +151,24 @@ class RowLoss(BlockLoss):
         return self._ridge_counts == 0
 
     def hessians(self, labels: Ints, n_labels: int) -> Floats:
-        p = self.shape[1]
-        sums, rows = padded_zeros(n_labels * p, p), (self._starts, self._order, self._design)
-        _add_grams(*rows, self._row_curvatures(), labels, p, sums, self._lanes)
+        p, owners = self.shape[1], np.empty(len(self._order), np.uint32)
+        owners[self._order] = np.repeat(labels, np.diff(self._starts))
+        sums = gram_sums(self._design, self._row_curvatures(), owners, n_labels, p)
         ridges = np.outer(sum_by(labels, self._ridge_counts, n_labels), 2 * self._ridge[0, :p])
         return sums[:, :p].reshape(n_labels, p, p) + ridges[:, None] * np.eye(p)
 
-    def _scores(self, x: Floats, start: int = 0) -> Floats:
-        """Return ``row · x`` for the rows of the nodes from ``start`` on."""
-        starts = self._starts[start : start + len(x) + 1]
-        scores = np.empty(starts[-1] - starts[0])
-        _score_rows(x, starts, self._order, self._design, scores, self._lanes)
-        return scores
+    def _pooled_squares(self, targets: Floats, ridge: Floats) -> Floats:
+        """Return the one padded model that best fits ``targets`` at a sample of the nodes."""
+        p, counts = self.shape[1], np.diff(self._starts)
+        is_drawn = (counts > 0).cumsum() % (np.count_nonzero(counts) // SAMPLE_SIZE | 1) == 0
+        rows = self._order[is_drawn.repeat(counts)]
+        design, targets = self._design[rows, :p], targets[rows]
+        if p <= len(rows):  # else the least norm stands in for the ridge, whose rows would be many
+            roots = np.sqrt(ridge[:p] * self._ridge_counts[is_drawn].sum())
+            design, targets = np.vstack([design, np.diag(roots)]), np.append(targets, np.zeros(p))
+        sizes = np.sqrt(np.einsum("ij,ij->j", design, design))
+        sizes[sizes == 0] = 1
+        return padded(np.linalg.lstsq(design / sizes, targets, _ROUNDING)[0][None] / sizes)
 
     def _regrouped(self, starts: Ints, places: Ints, ridge_counts: Floats) -> Self:
         other = copy(self)
@@ -139,22 +204,22 @@ def _score_rows(
 
 
 @kernel
-def _add_grams(
+def _sum_forces(
+    x: Floats,
     starts: Ints,
-    order: Ints,
     design: Floats,
-    weights: Floats,
-    labels: Ints,
-    p: int,
-    sums: Floats,
+    pulls: Floats,
+    ridge: Floats,
+    ridge_counts: Floats,
+    forces: Floats,
     lanes: Lanes,
 ) -> None:
-    for node in range(len(labels)):
-        for row in order[starts[node] : starts[node + 1]]:
-            for j in range(p):
-                add_row(
-                    sums, labels[node] * p + j, weights[row] * design[row, j], design, row, lanes
-                )
+    for node in range(len(x)):
+        for k in range(0, width(x, lanes), stride(lanes)):
+            force = -2 * ridge_counts[node] * load(ridge, 0, k, lanes) * load(x, node, k, lanes)
+            for row in range(starts[node], starts[node + 1]):
+                force += pulls[np.uintp(row - starts[0])] * load(design, row, k, lanes)
+            store(forces, node, k, force)
 
 
 @kernel

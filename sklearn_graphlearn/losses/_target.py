@@ -18,11 +18,13 @@ from .._simd import Lanes, load, padded, padded_zeros, store, stride, total, wid
 from .._typing import Floats, Ints
 from ._least_squares import LeastSquares
 from ._rows import RowLoss, dot
-from ._scale import SAMPLE_SIZE, Scale, typical
+from ._scale import Scale, typical
+from ._smooth import expand
 
 _SWEEP_BUDGET = 8  # a call visits at most so many times a node's rows
 _STEADINESS = 0.02  # the least rho, as a share of the stiffest row's curvature
 _SETTLED = 0.1  # stop once a sweep gains this share of what the first one did
+_PULL_STEP = 0.1  # a row's step exceeds its curvature by so much of its force, over the spread
 _MAX_NEWTON_STEPS = 60
 _LONGEST_STEP = 1e4  # of a score in Newton's method, in units of the spread
 
@@ -58,18 +60,18 @@ class TargetLoss(RowLoss):
         """Return a score that suits most rows, and how far from it their own best scores lie."""
 
     @abstractmethod
-    def _unit_loss(self, scores: Floats, targets: Floats) -> Floats:
-        """Return ℓ."""
-
-    @abstractmethod
     def _unit_gap(self, scores: Floats, targets: Floats, shares: Floats) -> Floats:
         """Return by how much ``ℓ + share · score`` exceeds its least value over all scores."""
 
-    @abstractmethod
+    def _unit_loss(self, scores: Floats, targets: Floats) -> Floats:
+        """Return ℓ."""
+        return expand(self.smooth, scores, targets)[0]
+
     def _derivatives(
         self, scores: Floats, targets: Floats, temperature: float
     ) -> tuple[Floats, Floats]:
         """Return the first and the second derivative of ``_smoothed`` by the score."""
+        return expand(self.smooth._replace(bandwidth=temperature), scores, targets)[1:]
 
     def _smoothed(self, scores: Floats, targets: Floats, temperature: float) -> Floats:
         """Return ℓ, with any kink rounded off over a width of ``temperature``."""
@@ -78,6 +80,28 @@ class TargetLoss(RowLoss):
     def _present_curvatures(self) -> Floats:
         """Return about how much each row's weighted loss curves where its dual now stands."""
         return np.abs(self.memory) / self._spread
+
+    def _usual_pulls(self) -> Floats:
+        """Return the size that each row's dual would have if all rows pulled alike."""
+        mean = np.abs(self.memory).sum() / (self._weights.sum() or 1)
+        least = 1e-9 * self._rough_total() / (self._weights.sum() or 1) / self._spread
+        return self._weights * max(mean, least) + 1e-300
+
+    def pulls(self, scores: Floats) -> Floats:
+        temperature = self.temperatures[-1] * self._spread
+        return -self._weights * self._derivatives(scores, self._targets, temperature)[0]
+
+    def split_steps(self, copies: Floats, nearness: float) -> Floats:
+        curvatures = self._weights * self._derivatives(copies, self._targets, self._spread)[1]
+        # Where the loss is all but straight, its curvature alone would allow too long a move.
+        pulls = np.abs(self.memory) + _PULL_STEP * self._usual_pulls()
+        return curvatures + _PULL_STEP * pulls / self._spread
+
+    def split_step(
+        self, rows: slice, scores: Floats, copies: Floats, steps: Floats, relaxation: float
+    ) -> float:
+        own = self._targets[rows], self._weights[rows], self.memory[rows]
+        return _split_step(self.rule, *own, scores, copies, steps, relaxation)
 
     def least_rho(self) -> Floats:
         # Opposing rows cancel in x, and under a weak rho a few sweeps leave too much uncancelled.
@@ -104,7 +128,7 @@ class TargetLoss(RowLoss):
     def prox_error(self, x: Floats) -> float:
         weights = self._weights[self._order]
         shares = self.memory[self._order] / np.where(weights > 0, weights, 1)
-        gaps = self._unit_gap(self._scores(x), self._targets[self._order], shares)
+        gaps = self._unit_gap(self.scores(x), self._targets[self._order], shares)
         return float(np.einsum("i,i->", weights, gaps))
 
     def minimize(self) -> Floats:
@@ -123,9 +147,8 @@ class TargetLoss(RowLoss):
         if not squares:
             return Scale(centre)
         if self._baseline:  # the model that comes closest to giving every row that score
-            rows = self._design[:: len(self._design) // SAMPLE_SIZE | 1, : self.shape[1]]
-            levels, one_node = np.full(len(rows), self._baseline), np.zeros(len(rows), np.intp)
-            centre = LeastSquares(rows, levels, one_node, 1).minimize()
+            levels = np.full(len(self._design), self._baseline)
+            centre = self._pooled_squares(levels, 0 * self._ridge[0])
         cost = typical(self.value_block(padded_zeros(*self.shape) + centre, 0))
         cost = max(cost, 1e-6 * self._rough_total() / self._ridge_counts.sum())
         distance = self._spread * np.sqrt(self.shape[1] * curvatures.sum() / squares)
@@ -156,11 +179,11 @@ class TargetLoss(RowLoss):
         owners = np.repeat(np.arange(n_nodes), np.diff(self._starts))
 
         def smoothed(point: Floats) -> Floats:
-            rows = self._smoothed(self._scores(point), self._targets, temperature)
+            rows = self._smoothed(self.scores(point), self._targets, temperature)
             ridge = self._ridge_counts * (np.square(point) @ self._ridge[0])
             return sum_by(owners, self._weights * rows, n_nodes) + ridge
 
-        scores = self._scores(x)
+        scores = self.scores(x)
         slopes, curvatures = self._derivatives(scores, self._targets, temperature)
         # Where the loss is all but straight, a row's step goes little past where it would be zero.
         pulls = np.abs(slopes) + 1e-150
@@ -191,6 +214,30 @@ def dual_step(
 ) -> float:
     """Return the best value of one row's dual; a unit more of it adds ``leverage`` to the score."""
     raise NotImplementedError("Only kernels call this; each loss overloads it.")
+
+
+@kernel
+def _split_step(
+    rule: Any,
+    targets: Floats,
+    weights: Floats,
+    duals: Floats,
+    scores: Floats,
+    copies: Floats,
+    steps: Floats,
+    relaxation: float,
+) -> float:
+    movement = 0.0
+    for row in range(len(scores)):
+        move = relaxation * (scores[row] - copies[row])
+        dual = dual_step(
+            rule, duals[row], copies[row] + move, 1 / steps[row], targets[row], weights[row]
+        )
+        move += (dual - duals[row]) / steps[row]
+        duals[row], copies[row] = dual, copies[row] + move
+        scores[row] = dual - steps[row] * (scores[row] - copies[row])
+        movement += steps[row] * move * move
+    return movement
 
 
 @inline

@@ -1,8 +1,7 @@
 """Divide a graph into a few connected regions, each with one linear model."""
 
 from ._division import Regions, find_regions
-from ._likelihood import LossKind, SmoothLoss
 from ._models import RegionModels
 from ._rows import sort_rows
 
-__all__ = ["LossKind", "RegionModels", "Regions", "SmoothLoss", "find_regions", "sort_rows"]
+__all__ = ["RegionModels", "Regions", "find_regions", "sort_rows"]

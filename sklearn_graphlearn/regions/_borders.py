@@ -9,7 +9,7 @@ from .._grouping import connect
 from .._kernel import inline, kernel
 from .._typing import Bools, Floats, Ints
 from ..graph import Graph
-from ._likelihood import SmoothLoss
+from ..losses import SmoothLoss
 from ._rows import SortedRows, node_loss
 
 _MAX_VISITS = 20  # a node, on average

@@ -8,8 +8,8 @@ from .._memory import require_memory
 from .._threads import count_threads
 from .._typing import Bools, Floats, Ints
 from ..graph import Graph, components
+from ..losses import LossKind, SmoothLoss
 from ._borders import Adjacency
-from ._likelihood import LossKind, SmoothLoss
 from ._models import RegionFit, RegionModels
 from ._patches import cut_patches
 from ._resampling import resample

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._typing import Bools, Floats, Ints
-from ._likelihood import LossKind, SmoothLoss
+from ..losses import LossKind, SmoothLoss
 from ._rows import Expansion, SortedRows, expand_regions, residuals
 
 _PRIOR_ROWS = 5.0  # before the regions have a say, the common model counts as so many rows

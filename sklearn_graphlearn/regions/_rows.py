@@ -7,7 +7,7 @@ import numpy as np
 from .._grouping import sum_by
 from .._kernel import inline, kernel
 from .._typing import Bools, Floats, Ints
-from ._likelihood import SmoothLoss, expand
+from ..losses import SmoothLoss, expand
 
 
 class SortedRows(NamedTuple):

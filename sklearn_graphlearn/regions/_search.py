@@ -7,8 +7,8 @@ import numpy as np
 
 from .._grouping import connect, sum_by
 from .._typing import Floats, Ints
+from ..losses import LossKind
 from ._borders import Adjacency, connected_pieces, find_borders, find_cut, move_nodes
-from ._likelihood import LossKind
 from ._mergers import merge_sequence, summarize
 from ._models import SEARCH_TOL, RegionFit, RegionModels
 

@@ -13,6 +13,7 @@ from sklearn_graphlearn.admm._groups import find_groups
 from sklearn_graphlearn.admm._protocols import Movement, Steps
 from sklearn_graphlearn.admm._solve import open_backend
 from sklearn_graphlearn.admm._step_size import StepSizes, balanced, first_steps
+from sklearn_graphlearn.admm._stopping import Goal
 from sklearn_graphlearn.admm._transfer import prolong, restrict
 from sklearn_graphlearn.admm.penalties import L2, Shared
 from testbed.random_problems import SHAPES, random_graph
@@ -27,7 +28,8 @@ def iterated(graph, alpha, n_iter=14, node_penalty=None):
     with open_backend(
         losses.SquaredDistance(targets), graph, node_penalty, 1, "threads"
     ) as backend:
-        level = backend.begin(L2(), alpha * backend.layout.weights, np.float64, None)
+        goal = Goal(1e-4, 1e-4, 0, n_iter, (), 1.0)
+        level = backend.begin(L2(), alpha * backend.layout.weights, np.float64, None, goal).level
         level.advance(Steps(2.0, 1.0), n_iter)
     return level.iteration
 
@@ -66,6 +68,7 @@ def test_a_lasting_bias_does_not_carry_rho_off():
 
 def test_each_level_is_balanced_by_itself():
     steps = StepSizes(Steps(2.0, 3.0))
+    steps.reach(1)
     assert steps[1] == (2, 3)
     steps.balance(1, Movement(1.0, 9.0, 0.0, 0.0, 1.0, np.inf))
     assert steps[1] == pytest.approx((2 * 3 ** (1 - tuning.ANCHOR), 3))

@@ -12,7 +12,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, QuantileRegressor
 from sklearn.svm import SVC
 
-from sklearn_graphlearn.regions import LossKind, RegionModels, SmoothLoss, sort_rows
+from sklearn_graphlearn.losses import LossKind, SmoothLoss
+from sklearn_graphlearn.regions import RegionModels, sort_rows
 from sklearn_graphlearn.regions._mergers import RegionSums, merge_sequence
 from sklearn_graphlearn.regions._rows import expand_regions
 

@@ -10,8 +10,11 @@ import numpy as np
 from ..._simd import padded_zeros
 from ..._typing import Floats, Ints
 from ...losses import BlockLoss, NodeLoss, Scale
+from .._cycle import sweeping
 from .._problem import Iterate, Values
 from .._protocols import Movement, Steps
+from .._step_size import first_steps
+from .._stopping import Goal, Method
 from .._topology import Layout
 from ..penalties import EdgePenalty, NodePenalty
 from ._partition import PartIndex, partition
@@ -25,7 +28,6 @@ class RemoteLevel:
     parts: RemoteParts
     indices: list[PartIndex]
     depth: int = 0
-    is_cheap: bool = True
 
     def advance(self, steps: Steps, n_iter: int) -> Movement:
         return self._call("advance", steps, n_iter)
@@ -46,8 +48,8 @@ class RemoteLevel:
     def decrements(self) -> tuple[float, float]:
         return self._call("decrements")
 
-    def snap(self, must_gain: bool, is_thorough: bool) -> Values:
-        return self._call("snap", must_gain, is_thorough)
+    def snap(self, values: Values, margins: tuple[float, ...]) -> Values:
+        return self._call("snap", values, margins)
 
     def prepare(self, drift: float, is_stalled: bool) -> None:
         self._call("prepare", drift, is_stalled)
@@ -71,14 +73,18 @@ class DaskBackend:
     shape: tuple[int, int]
     scale: Scale
     has_certificate: bool
+    is_cheap: bool = True
 
     def minimize_isolated(self) -> tuple[Floats, float]:
         blocks, values = zip(*self.parts.all("minimize_isolated"), strict=True)
         return np.concatenate(blocks), sum(values)
 
+    def splits(self, penalty: EdgePenalty) -> bool:
+        return False  # each level of the multigrid would have to cross the cuts
+
     def begin(
-        self, penalty: EdgePenalty, radius: Floats, dtype: type, start: Iterate | None
-    ) -> RemoteLevel:
+        self, penalty: EdgePenalty, radius: Floats, dtype: type, start: Iterate | None, goal: Goal
+    ) -> Method:
         def share(index: PartIndex) -> Iterate | None:
             own = index.rows[: index.plan.n_own if start and len(start.node_dual) else 0]
             return start and Iterate(
@@ -89,7 +95,8 @@ class DaskBackend:
             (penalty, radius[each.edges], self.scale, dtype, share(each)) for each in self.indices
         )
         self.parts.each("begin", shares)
-        return RemoteLevel(self.parts, self.indices)
+        steps = first_steps(self.scale, radius, penalty.fuses)
+        return sweeping(RemoteLevel(self.parts, self.indices), self, steps, start, goal)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._memory import check_memory
-from ..._simd import padded, padded_zeros
+from ..._simd import padded_zeros
 from ..._threads import Threads
 from ..._typing import Floats, Ints
 from ...losses import BlockLoss, NodeLoss, Scale, as_block_loss
@@ -56,9 +56,8 @@ class Part:
         )
         rest = self._node_penalty, np.ones(plan.n_own), loss.floors(), peers
         problem = Problem(loss, penalty, plan.topology, radius, scale, self._threads, *rest)
-        if start:  # unpickled rows are not aligned
-            start = Iterate(padded(start.x), padded(start.dual, dtype), start.node_dual)
-        self._finest = LocalSolve(problem, lambda: plan.components, dtype, start)
+        point = problem.first_point(start, dtype)
+        self._finest = LocalSolve(problem, lambda: plan.components, point)
         self._levels: list[LocalLevel] = [self._finest]
 
     def call(self, depth: int, method: str, *arguments: Any) -> Any:

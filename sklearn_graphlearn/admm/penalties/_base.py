@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..._kernel import inline
-from ..._simd import Lanes, load, padded_width, store, stride, total, width, zeros
+from ..._kernel import inline, kernel
+from ..._simd import Lanes, lanes_for, load, padded_width, store, stride, total, width, zeros
 from ..._typing import Bools, Floats, Ints
 
 
@@ -23,6 +23,17 @@ class EdgePenalty:
     `move_dual`. It writes into ``slack`` how far inside its domain that point lay: an edge with
     slack is fused.
     """
+
+    split_step: Any = None
+    """The kernel ``split_step(x, dual, ends, steps, radius, stretch, slack, relaxation, forces,
+    lanes)``, if the copy z of Dx in ADMM is always ``stretch · dual``; multigrid needs it.
+
+    It moves z and the dual y of each edge, takes Dᵀ(y + step·(Dx − z)) from ``forces``, and returns
+    Σ step·‖the move of z‖². Its vectors are whole rows.
+    """
+
+    firmness: ClassVar[float] = 1.0
+    """A factor on the steps that `split_step` gets."""
 
     measure: Any
     """The kernel ``measure(x, dual, ends, radius, values, bounds, lanes)``.
@@ -75,6 +86,14 @@ def move_dual(
 
 
 @inline
+def pull_together(forces: Floats, ends: Ints, edge: int, pull: Any, lanes: Lanes) -> None:
+    """Take Dᵀ of one edge's whole row ``pull`` from the forces."""
+    tail, head = ends[edge, 0], ends[edge, 1]
+    store(forces, tail, 0, load(forces, tail, 0, lanes) - pull)
+    store(forces, head, 0, load(forces, head, 0, lanes) + pull)
+
+
+@inline
 def in_turn(place: int, count: int, direction: int) -> Any:
     """The edge at a place in a sweep."""
     return np.uintp(place if direction > 0 else count - 1 - place)
@@ -88,3 +107,16 @@ def squared_length(x: Floats, ends: Ints, edge: int, lanes: Lanes) -> float:
         gap = difference(x, ends, edge, k, lanes)
         squares += gap * gap
     return total(squares)
+
+
+def edge_lengths(x: Floats, ends: Ints) -> Floats:
+    """Return ‖x_j − x_k‖ for each edge."""
+    lengths = np.empty(len(ends))
+    _edge_lengths(x, ends, lengths, lanes_for(x.shape[1]))
+    return lengths
+
+
+@kernel
+def _edge_lengths(x: Floats, ends: Ints, lengths: Floats, lanes: Lanes) -> None:
+    for edge in range(len(ends)):
+        lengths[edge] = np.sqrt(squared_length(x, ends, edge, lanes))

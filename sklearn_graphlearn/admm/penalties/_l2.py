@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._kernel import kernel
-from ..._simd import Lanes, load, stride, total, width, zeros
+from ..._simd import Lanes, load, store, stride, total, width, zeros
 from ..._typing import Floats, Ints
-from ._base import EdgePenalty, difference, in_turn, move_dual
+from ._base import EdgePenalty, difference, in_turn, move_dual, pull_together
 
 
 @kernel
@@ -37,6 +37,37 @@ def _sweep(
 
 
 @kernel
+def _split_step(
+    x: Floats,
+    dual: Floats,
+    ends: Ints,
+    steps: Floats,
+    radius: Floats,
+    stretch: Floats,
+    slack: Floats,
+    relaxation: float,
+    forces: Floats,
+    lanes: Lanes,
+) -> float:
+    moves = zeros(dual, lanes)
+    for edge in range(len(ends)):
+        step, limit, old = steps[edge], radius[edge], load(dual, edge, 0, lanes)
+        gap, old_copy = (
+            zeros(dual, lanes) + difference(x, ends, edge, 0, lanes),
+            stretch[edge] * old,
+        )
+        moved = old + step * (old_copy + relaxation * (gap - old_copy))
+        norm = np.sqrt(total(moved * moved))
+        slack[edge], outer = limit - norm, norm if norm > limit else limit
+        new, ratio = (limit / outer) * moved, (outer - limit) / (step * limit)
+        store(dual, edge, 0, new)
+        stretch[edge], copy = ratio, ratio * new
+        pull_together(forces, ends, edge, new + step * (gap - copy), lanes)
+        moves += step * (copy - old_copy) * (copy - old_copy)
+    return total(moves)
+
+
+@kernel
 def _measure(
     x: Floats,
     dual: Floats,
@@ -60,6 +91,7 @@ class L2(EdgePenalty):
     """The network lasso's own penalty; its dual lives in a ball."""
 
     sweep = staticmethod(_sweep)
+    split_step = staticmethod(_split_step)
     measure = staticmethod(_measure)
 
     def dual_norms(self, dual: Floats) -> Floats:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._kernel import kernel
-from ..._simd import Lanes, load, stride, total, width, zeros
+from ..._simd import Lanes, load, store, stride, total, width, zeros
 from ..._typing import Floats, Ints
-from ._base import EdgePenalty, difference, in_turn, move_dual
+from ._base import EdgePenalty, difference, in_turn, move_dual, pull_together
 
 
 @kernel
@@ -29,6 +29,26 @@ def _sweep(
         for k in range(0, width(dual, lanes), stride(lanes)):
             moved = load(dual, edge, k, lanes) + size * difference(z, ends, edge, k, lanes)
             move_dual(dual, z, softness, ends, edge, k, kept * moved, lanes)
+
+
+@kernel
+def _split_step(
+    x: Floats,
+    dual: Floats,
+    ends: Ints,
+    steps: Floats,
+    radius: Floats,
+    stretch: Floats,
+    slack: Floats,
+    relaxation: float,
+    forces: Floats,
+    lanes: Lanes,
+) -> float:
+    # The penalty is its own quadratic model, so z is Dx itself.
+    for edge in range(len(ends)):
+        store(dual, edge, 0, 2 * radius[edge] * difference(x, ends, edge, 0, lanes))
+        pull_together(forces, ends, edge, load(dual, edge, 0, lanes), lanes)
+    return 0.0
 
 
 @kernel
@@ -56,4 +76,5 @@ class Laplacian(EdgePenalty):
 
     fuses = False
     sweep = staticmethod(_sweep)
+    split_step = staticmethod(_split_step)
     measure = staticmethod(_measure)

@@ -1,14 +1,17 @@
-"""What the search needs to know of a loss: its value, slope and curvature at a row's score.
+"""The one definition of each row loss: its value, slope and curvature at a row's score.
 
-To add a loss, give it a member of `LossKind` and a branch in `expand`.
+`expand` takes arrays in NumPy, as the solver and the path call it, and numbers in a kernel, as the
+search for regions does. To add a loss, give it a member of `LossKind` and a branch there.
 """
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
-from .._kernel import inline
+_LARGEST_SCORE = 300.0  # its exponential can still be weighted, squared and summed
+_in_kernels_too = register_jitable(forceinline=True, error_model="numpy")
 
 
 class LossKind(IntEnum):
@@ -26,7 +29,7 @@ class SmoothLoss(NamedTuple):
 
     kind: int  # the value of a `LossKind`; Numba takes long to type an enum, at every call
     quantile: float = 0.5
-    bandwidth: float = 1.0  # of the logistic kernel that rounds a kink; the fit sets it
+    bandwidth: float = 1.0  # of the logistic kernel that rounds a kink
 
     @property
     def is_margin(self) -> bool:
@@ -39,13 +42,13 @@ class SmoothLoss(NamedTuple):
         return self.is_margin or self.kind == LossKind.POISSON
 
 
-@inline
-def expand(loss: SmoothLoss, score: float, response: float) -> tuple[float, float, float]:
-    """Return the loss of a row of weight 1, and its first two derivatives in the score."""
+@_in_kernels_too
+def expand(loss: SmoothLoss, score: Any, response: Any) -> tuple[Any, Any, Any]:
+    """Return the loss of a row of weight 1, up to a constant, and its first two derivatives."""
     if loss.kind == LossKind.SQUARED:
         return (score - response) ** 2, 2 * (score - response), 2.0
     if loss.kind == LossKind.POISSON:
-        rate = np.exp(score)
+        rate = np.exp(np.minimum(score, _LARGEST_SCORE))
         return 2 * (rate - response * score), 2 * (rate - response), 2 * rate
     if loss.kind == LossKind.PINBALL:
         value, slope, curvature = _softplus(score - response, loss.bandwidth)
@@ -55,10 +58,10 @@ def expand(loss: SmoothLoss, score: float, response: float) -> tuple[float, floa
     return value, -response * slope, curvature
 
 
-@inline
-def _softplus(excess: float, bandwidth: float) -> tuple[float, float, float]:
+@_in_kernels_too
+def _softplus(excess: Any, bandwidth: float) -> tuple[Any, Any, Any]:
     """A smooth max(excess, 0), and its first two derivatives."""
-    tail = np.exp(-abs(excess) / bandwidth)
+    tail = np.exp(-np.abs(excess) / bandwidth)
     lesser = tail / (1 + tail)
-    value = max(excess, 0.0) + bandwidth * np.log1p(tail)
-    return value, 1 - lesser if excess > 0 else lesser, lesser * (1 - lesser) / bandwidth
+    value = np.maximum(excess, 0.0) + bandwidth * np.log1p(tail)
+    return value, np.abs((excess > 0) - lesser), lesser * (1 - lesser) / bandwidth
