@@ -3,8 +3,9 @@
     python -m benchmarks.ablation [device ...]    # time and iterations without each, over with it
     python -m benchmarks.ablation --smoothness    # iterations over 24 alphas in each family
 
-A device stays only if it saves 5% of the time overall, or 20% in some family. Each family is solved
-cold at three alphas, and along a warm path of five. The switches are patches made from here.
+A device stays only if it saves 5% of the time overall or 20% in some family, or if a solve misses
+its optimum or warns without it. Each family is solved cold at three alphas, and along a warm path
+of five. The switches are patches made from here.
 """
 
 import sys
@@ -15,17 +16,18 @@ from unittest.mock import patch
 
 import numba
 import numpy as np
+import pandas as pd
 
 from benchmarks.common import show
 from benchmarks.solver_suite import FAMILIES
 from sklearn_graphlearn import Graph, solve_network_lasso
-from sklearn_graphlearn.admm import _constants
+from sklearn_graphlearn.admm._cycle import Cycles
 from sklearn_graphlearn.admm._groups import find_groups
 from sklearn_graphlearn.admm._schedule import _deal
-from sklearn_graphlearn.admm._stopping import Goal
+from sklearn_graphlearn.admm._solve import CONVEX_PENALTIES, open_backend
+from sklearn_graphlearn.losses import as_block_loss
 
 MAX_ITER = 3000  # so that a solver without a device it needs still ends
-ADMM = "sklearn_graphlearn.admm."
 
 
 @numba.njit(fastmath=True, nogil=True)
@@ -56,88 +58,126 @@ def deal_in_order(ends, blocks, places, starts):
 
 
 def without(name, replacement):
-    return lambda: patch(ADMM + name, replacement)
+    return lambda: patch(f"sklearn_graphlearn.{name}", replacement)
 
 
 def constant(name, value):
-    return lambda: patch.object(_constants, name, value)
+    return without(f"admm._constants.{name}", value)
 
 
 def nothing(*arguments):
     return None
 
 
-DEVICES = {
-    "contraction": without("_level.restrict", nothing),
+SWEEPS = {
+    "contraction": without("admm._level.restrict", nothing),
     "small groups": constant("SMALL_LEVEL", np.inf),
-    "large groups": without("_transfer.find_groups", lambda *args: find_groups(*args[:3], 1)),
-    "routing of flows": without("_transfer._route", nothing),
+    "large groups": without("admm._transfer.find_groups", lambda *args: find_groups(*args[:3], 1)),
+    "routing of flows": without("admm._transfer._route", nothing),
     "merging empty nodes": without(
-        "_solve.merge_empty_nodes", lambda loss, graph, _: (loss, graph, slice(None))
+        "admm._solve.merge_empty_nodes", lambda loss, graph, _: (loss, graph, slice(None))
     ),
-    "exact forests": without("_solve.forest_of", nothing),
-    "relaxation": constant("RELAXATION", 1.0),
+    "exact forests": without("admm._solve.forest_of", nothing),
+    "sweeps on long trees": constant("LONG_TREE", np.inf),
+    "relaxation of the sweeps": constant("RELAXATION", 1.0),
     "restart from the mean": constant("LONG_RUN", np.inf),
-    "shifts of components": without("_level.translate", nothing),
+    "shifts of components": without("admm._level.translate", nothing),
     "steps of open edges": constant("OPEN_STEP", np.inf),
-    "balance of rho": without("_step_size.StepSizes.balance", nothing),
+    "balance of rho": without("admm._step_size.StepSizes.balance", nothing),
     "cap on rho": constant("MAX_STEP", 1e4),
     "anchor of rho": constant("ANCHOR", 0.0),
     "rise of rho on contraction": constant("CONTRACTED_STEP", 1.0),
-    "warm rho": constant("WARM_RANGE", 1.0),
-    "dual ascent": without("_convex.Goal", lambda *args: Goal(*args)._replace(may_ascend=False)),
-    "last stretch": constant("LAST_STRETCH", 0.0),
+    "dual ascent": without("admm._cycle.Ascent", Cycles),
     "sketches": constant("SKETCH_TOL", np.inf),
-    "float32 duals": without("_convex._fits_float32", nothing),
-    "streams": without("_schedule._deal", deal_in_order),
-    "reordering": without("_topology._is_scattered", nothing),
-    "vectors, in one kernel": without("penalties.L2.sweep", staticmethod(plain_sweep)),
+    "vectors, in one kernel": without("admm.penalties.L2.sweep", staticmethod(plain_sweep)),
+}
+SPLITTING = {
+    "splitting": constant("WIDEST_ROW", 0),
+    "relaxation": constant("SPLIT_RELAXATION", 1.0),
+    "falling nearness": constant("EARLY", np.inf),
+    "cap on margins": constant("WIDEST_MARGIN", np.inf),
+    "descent under log": constant("DESCENT", 1),
+    "second cycles": without("multigrid._constants.SMALL_LEVEL", np.inf),
+    "softened rows": without("multigrid._constants.GIVE", 0.0),
+    "low-rank inverses": without("multigrid._constants.DENSE_SHARE", 0.0),
+}
+BOTH = {
+    "float32": without("admm._convex._fits_float32", nothing),
+    "streams": without("admm._schedule._deal", deal_in_order),
+    "reordering": without("admm._topology._is_scattered", nothing),
 }
 
 
-def without_layout(graph):
-    return Graph(graph.n_nodes, graph.edges, graph.weights)
-
-
-def solve_all(family, loss, graph):
-    """Return the seconds and the iterations of the cold solves and the warm path."""
-    graph = without_layout(graph)
-    options = {"penalty": family.penalty, "max_iter": MAX_ITER, "tol": family.tol}
+def solve_all(family, loss, graph, tol):
+    """Solve cold, and along a warm path; return the seconds, the results and the warnings."""
+    graph = Graph(graph.n_nodes, graph.edges, graph.weights)  # without the layout that is kept
+    options = {"penalty": family.penalty, "max_iter": MAX_ITER, "tol": tol}
     cold, warm = (np.geomspace(*family.alphas, k) for k in ((1, 2) if family.is_large else (3, 5)))
-    start, result = time.process_time(), None
-    n_iter = sum(solve_network_lasso(loss, graph, alpha, **options).n_iter for alpha in cold)
-    for alpha in warm[::-1]:
-        result = solve_network_lasso(loss, graph, alpha, init=result, **options)
-        n_iter += result.n_iter
-    return time.process_time() - start, n_iter
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        start, last = time.process_time(), None
+        results = [solve_network_lasso(loss, graph, alpha, **options) for alpha in cold]
+        for alpha in warm[::-1]:
+            results.append(last := solve_network_lasso(loss, graph, alpha, init=last, **options))
+        return time.process_time() - start, results, caught
 
 
-def ablate(devices):
-    ratios = {device: {} for device in devices}
+def measure(name, problem, optima, device, switch):
+    """Run a family with one switch; the fastest of some runs leaves compilation out."""
+    family, times = FAMILIES[name], []
+    with switch():
+        while len(times) < 2 or (sum(times[1:]) < 0.3 and len(times) < 6):
+            seconds, results, caught = solve_all(family, *problem, family.tol)
+            times.append(seconds)
+    for warning in caught:
+        print(f"{name}, without {device}: {warning.message}")
+    excess = (np.array([result.objective for result in results]) / optima - 1).max()
+    return {
+        "without": device,
+        "family": name,
+        "time": min(times),
+        "iterations": sum(result.n_iter for result in results),
+        # Under "log" the answers are local optima, which may differ by a few in a hundred.
+        "excess / tol": excess / (0.03 if family.penalty == "log" else family.tol),
+        "warnings": len(caught),
+    }
+
+
+def ablate(chosen):
+    """Return a row for each device and each family whose method has it."""
+    rows = []
     for name, family in FAMILIES.items():
-        loss, graph = family.make()
+        problem = loss, graph = family.make()
+        with open_backend(as_block_loss(loss), graph, None, 1, "threads") as backend:
+            splits = backend.splits(CONVEX_PENALTIES.get(family.penalty, CONVEX_PENALTIES["l2"]))
+        tight = solve_all(family, *problem, family.tol / (1 if family.penalty == "log" else 30))[1]
+        optima = [result.objective for result in tight]
+        base = measure(name, problem, optima, "nothing", nullcontext)
+        own = [
+            measure(name, problem, optima, device, switch)
+            for device, switch in ((SPLITTING if splits else SWEEPS) | BOTH).items()
+            if device in chosen or not chosen
+        ]
+        seconds = min(base["time"], measure(name, problem, optima, "nothing", nullcontext)["time"])
+        print(f"{name}: {seconds:.2f} s, {base['iterations']} iterations", flush=True)
+        rows += [
+            row
+            | {"time": row["time"] / seconds, "iterations": row["iterations"] / base["iterations"]}
+            for row in [base, *own]
+        ]
+    return pd.DataFrame(rows)
 
-        def run(switch=nullcontext, family=family, loss=loss, graph=graph):
-            with switch():
-                for tol in (1e-4, 1e-7):  # compiles what this switch needs
-                    options = {"penalty": family.penalty, "max_iter": 2, "tol": tol}
-                    solve_network_lasso(loss, without_layout(graph), family.alphas[1], **options)
-                first = solve_all(family, loss, graph)
-                n_more = min(int(0.25 / first[0]), 4)  # short runs are noisy
-                more = [solve_all(family, loss, graph) for _ in range(n_more)]
-                return np.min([first, *more], axis=0)
 
-        base = np.minimum(run(), run())
-        for device in devices:
-            ratios[device][name] = run(DEVICES[device]) / base
-        print(f"{name}: {base[0]:.2f} s, {base[1]:.0f} iterations", flush=True)
-    for device, by_family in ratios.items():
-        seconds, iterations = np.exp(np.log(list(by_family.values())).mean(axis=0))
-        most = max(by_family, key=lambda name: by_family[name][0])
-        yield {"without": device, "time": seconds, "iterations": iterations} | {
-            "most in": most,
-            "time there": by_family[most][0],
-            "iterations there": by_family[most][1],
+def summarise(table):
+    for device, rows in table.groupby("without", sort=False):
+        most = rows.loc[rows["time"].idxmax()]
+        yield {
+            "without": device,
+            **np.exp(np.log(rows[["time", "iterations"]]).mean()),
+            "most in": most["family"],
+            "time there": most["time"],
+            "worst excess / tol": rows["excess / tol"].max(),
+            "warnings": rows["warnings"].sum(),
         }
 
 
@@ -154,8 +194,7 @@ def smoothness():
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
     if sys.argv[1:] == ["--smoothness"]:
         show("Iterations over 24 alphas", list(smoothness()))
     else:
-        show("Without each device, over with it", list(ablate(sys.argv[1:] or list(DEVICES))))
+        show("Without each device, over with it", list(summarise(ablate(sys.argv[1:]))))

@@ -14,11 +14,13 @@ from sklearn_graphlearn import Graph, KNNGraph, losses, solve_network_lasso
 from sklearn_graphlearn.admm._constants import ROUND
 from sklearn_graphlearn.admm._protocols import Steps
 from sklearn_graphlearn.admm._solve import open_backend
+from sklearn_graphlearn.admm._stopping import Goal
 from sklearn_graphlearn.admm._topology import layout_of
 from sklearn_graphlearn.admm.distributed._partition import partition
 from sklearn_graphlearn.admm.penalties import L2
 
 N_WORKERS, P = 2, 8
+GOAL = Goal(1e-4, 1e-4, 0, 1000, (), 1.0)
 
 
 def spatial_problem(n_nodes):
@@ -47,7 +49,7 @@ def measure_rounds(loss, graph, backend):
     """Seconds to set up, and the seconds and bytes of an iteration, with a round's sums."""
     start = time.perf_counter()
     with open_backend(loss, graph, None, None, backend) as place:
-        level = place.begin(L2(), place.layout.weights, np.float32, None)
+        level = place.begin(L2(), place.layout.weights, np.float32, None, GOAL).level
         setup = time.perf_counter() - start
         traffic = []
 

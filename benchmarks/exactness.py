@@ -1,6 +1,6 @@
 """Default fits of seeded problems beside CVXPY's optima; the tests run a share of them.
 
-python -m benchmarks.exactness [small harsh large]
+python -m benchmarks.exactness [small harsh counts large]
 """
 
 import sys
@@ -8,10 +8,12 @@ import warnings
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 
 from benchmarks.common import show
 from sklearn_graphlearn import solve_network_lasso
-from testbed.harsh_problems import harsh_problem
+from testbed.harsh_counts import harsh_count_problem
+from testbed.harsh_problems import PATHS, harsh_problem, solve_warm
 from testbed.random_problems import excess, random_problem, wrong_edges
 from testbed.reference import solve_exactly
 
@@ -52,36 +54,51 @@ def small():
         )
 
 
-def harsh(seeds, n_nodes):
+def harsh(problems, paths):
     """Count the misses and warnings, apart for the default ``ridge`` and ``standardize``."""
-    results = {True: [], False: []}
-    for seed in seeds:
-        problem = harsh_problem(seed, n_nodes)
+    rows = []
+    for problem in problems:
         try:
             optimum = problem.optimum()
         except cp.SolverError:
             continue
-        options = {} if problem.is_default else {"max_iter": 5000}  # to warn sooner
-        result = problem.solve(**options)
-        above = problem.excess(result.x, optimum)
-        results[problem.is_default].append((above, result.converged, result.n_iter))
-    for is_default, rows in results.items():
-        above, converged, n_iter = map(np.array, zip(*rows, strict=True))
+        options = {} if problem.is_default else {"max_iter": 2000}  # to warn sooner
+        for path, factors in ({"cold": ()} | paths).items():
+            result = solve_warm(problem, factors, **options)
+            above = problem.excess(result.x, optimum)
+            if (above > 1e-4) if result.converged else problem.is_default:
+                print(
+                    f"{path}, {result.n_iter} iterations, {above:.1e} above: {problem.name}",
+                    flush=True,
+                )
+            start = "warm" if factors else "cold"
+            rows.append((start, problem.is_default, above, result.converged, result.n_iter))
+    table = pd.DataFrame(rows, columns=["start", "default", "above", "converged", "n_iter"])
+    for (start, is_default), fits in table.groupby(["start", "default"]):
+        silent = fits["above"][fits["converged"]]
         yield {
+            "start": start,
             "default": is_default,
-            "problems": len(rows),
-            "silent misses": (above[converged] > 1e-4).sum(),
-            "worst silent excess": above[converged].max(),
-            "warned": (~converged).sum(),
-            "median iterations": np.median(n_iter),
+            "fits": len(fits),
+            "silent misses": (silent > 1e-4).sum(),
+            "worst silent excess": silent.max(),
+            "warned": len(fits) - len(silent),
+            "median iterations": fits["n_iter"].median(),
         }
 
 
+def counts(seeds):
+    return (harsh_count_problem(seed, kind) for seed in seeds for kind in ("poisson", "pinball"))
+
+
+# The stopping rules were chosen on the seeds below 330, and below 50 for the counts.
 TOO_SLOW = {1003, 1007, 1010, 1013, 1023}  # for Clarabel
+LARGE = sorted(set(range(1000, 1025)) - TOO_SLOW)
 BENCHMARKS = {
     "small": small,
-    "harsh": lambda: harsh(range(506), (500, 2000)),
-    "large": lambda: harsh(sorted(set(range(1000, 1025)) - TOO_SLOW), (20_000, 20_000)),
+    "harsh": lambda: harsh(map(harsh_problem, range(330, 630)), PATHS),
+    "counts": lambda: harsh(counts(range(50, 100)), PATHS),
+    "large": lambda: harsh((harsh_problem(seed, (20_000, 20_000)) for seed in LARGE), PATHS),
 }
 
 if __name__ == "__main__":

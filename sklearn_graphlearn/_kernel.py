@@ -1,5 +1,7 @@
 """The one way in which this package compiles a function."""
 
+import gc
+import multiprocessing
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -9,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 import numba
+from numba.core import event
 from numba.extending import is_jitted
 
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
@@ -18,6 +21,7 @@ _OPTIONS = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "no_cfunc_wrapper": True,
 }
+_NOTICE = f"{__package__}: compiling for a few seconds; later runs will reuse the result."
 
 
 class _SignedFiles:
@@ -36,6 +40,46 @@ class _SignedFiles:
     def load(self, key: Any) -> Any:
         saved_key, code = self._files.load(key) or (None, None)
         return code if saved_key == key else None
+
+
+class _Compilations(event.Listener):
+    """Explain the first wait for the compiler, and shorten each by pausing the garbage collector.
+
+    Numba compiles under one lock, so these calls nest and never overlap.
+    """
+
+    def __init__(self) -> None:
+        self._depth, self._has_told, self._was_collecting = 0, False, False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self._is_ours(started):
+            return
+        self._depth += 1
+        if self._depth == 1:
+            self._was_collecting = gc.isenabled()
+            gc.disable()
+        if not self._has_told and _is_watched():
+            self._has_told = True
+            print(_NOTICE, file=sys.stderr, flush=True)
+
+    def on_end(self, ended: event.Event) -> None:
+        if self._is_ours(ended):
+            self._depth -= 1
+            if not self._depth and self._was_collecting:
+                gc.enable()
+
+    @staticmethod
+    def _is_ours(compilation: event.Event) -> bool:
+        return str(compilation.data["dispatcher"].py_func.__module__).startswith(f"{__package__}.")
+
+
+def _is_watched() -> bool:
+    """Say whether this process has a terminal or a prompt, as notebooks do, and is no worker."""
+    is_shown = sys.stderr is not None and (hasattr(sys, "ps1") or sys.stderr.isatty())
+    return is_shown and multiprocessing.current_process().name == "MainProcess"
+
+
+event.register("numba:compile", _Compilations())
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:

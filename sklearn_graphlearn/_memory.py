@@ -1,5 +1,6 @@
 """Refuse a problem that cannot fit, before any of it is allocated."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
@@ -52,10 +53,18 @@ def solver_bytes(n_nodes: int, n_edges: int, n_unknowns: int) -> int:
     return n_nodes * (28 * width + 60) + n_edges * (4 * width + 60)
 
 
-def check_memory(n_nodes: int, n_edges: int, n_unknowns: int) -> None:
+def splitting_bytes(n_nodes: int, n_edges: int, n_unknowns: int) -> int:
+    """Likewise with multigrid, whose levels, inverses and work arrays outweigh the point."""
+    width = padded_width(n_unknowns)
+    return n_nodes * (76 * width + 60) + n_edges * (4 * width + 80)
+
+
+def check_memory(
+    n_nodes: int, n_edges: int, n_unknowns: int, estimate: Callable[..., int] = solver_bytes
+) -> None:
     """Raise an error, with the estimated size, if such a problem does not fit in free memory."""
     require_memory(
-        solver_bytes(n_nodes, n_edges, n_unknowns),
+        estimate(n_nodes, n_edges, n_unknowns),
         f"{n_nodes:,} nodes and {n_edges:,} edges with {n_unknowns:,} unknowns each",
         "Use fewer features or edges, or solve_network_lasso with backend='dask' on a cluster.",
     )

@@ -55,8 +55,8 @@ def harsh_count_problem(seed, kind, n_nodes=(500, 2000)):
         **options,
     )
 
-    def solve(**more):
-        strength = alpha * cost / unit ** (2 if penalty == "laplacian" else 1)
+    def solve(factor=1.0, **more):
+        strength = factor * alpha * cost / unit ** (2 if penalty == "laplacian" else 1)
         shared = Shared(tuple(range(n_shared))) if n_shared else None
         return solve_network_lasso(
             loss, graph, strength, penalty=penalty, node_penalty=shared, **more
@@ -70,7 +70,9 @@ def harsh_count_problem(seed, kind, n_nodes=(500, 2000)):
     return SimpleNamespace(
         solve=solve,
         objective=evaluate,
+        excess=lambda found, optimum: evaluate(found) / optimum - 1,
         optimum=lambda: solve_exactly(objective),
+        is_default=ridge[0] == 1e-3 and form != "raw",
         name=f"{kind} {name}, {form} p={p} shared {n_shared} ridge {ridge[0]:g} rows {len(nodes)}, "
         f"{shape} of {n} within 1e±{decades}, {penalty} {alpha:.2g}",
     )

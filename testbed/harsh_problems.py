@@ -3,7 +3,7 @@
 `python -m benchmarks.exactness` runs hundreds of them, and the tests a share.
 """
 
-from functools import partial
+from contextlib import suppress
 from types import SimpleNamespace
 
 import cvxpy as cp
@@ -19,6 +19,12 @@ KINDS = (
     *("squares", "distance", "squares", "logistic", "absolute"),
     *("squares", "hinge", "huber", "squares", "own squares"),
 )
+PATHS = {
+    "down": (8, 4, 2),
+    "gently down": (1.7, 1.3, 1.1),
+    "up": (1 / 8, 1 / 4, 1 / 2),
+    "gently up": (0.6, 0.75, 0.9),
+}
 
 
 class Absolute(losses.NodeLoss):
@@ -82,6 +88,11 @@ def harsh_problem(seed, n_nodes=(500, 2000)):
 
     held_alpha = alpha * twin.cost / twin.unit ** (2 if penalty == "laplacian" else 1)
 
+    def solve(factor=1.0, **options):
+        return solve_network_lasso(
+            twin.loss, graph, factor * held_alpha, penalty=penalty, **options
+        )
+
     def evaluate(x):
         twin.x.value = (x - twin.offset) / twin.unit
         return float(objective.value)
@@ -91,19 +102,31 @@ def harsh_problem(seed, n_nodes=(500, 2000)):
         graph=graph,
         alpha=held_alpha,
         penalty=penalty,
-        solve=partial(solve_network_lasso, twin.loss, graph, held_alpha, penalty=penalty),
+        solve=solve,
         objective=evaluate,
         excess=lambda x, optimum: (evaluate(x) - optimum) / max(optimum, 1e-3),
-        optimum=lambda: solve_exactly(objective) if n < 5000 else _solve_quickly(objective),
+        optimum=lambda: _optimum(objective, n),
         cost=twin.cost,
         is_default=twin.is_default,
         name=f"{kind} {twin.name}, {shape} of {n} within 1e±{decades}, {penalty} {alpha:.2g}",
     )
 
 
-def _solve_quickly(objective):
+def _optimum(objective, n_nodes):
+    """Clarabel's tightest tolerances take too long on a large problem, and may fail on any."""
+    if n_nodes < 5000:
+        with suppress(cp.SolverError):
+            return solve_exactly(objective)
     cp.Problem(cp.Minimize(objective)).solve(solver="CLARABEL", direct_solve_method="qdldl")
     return float(objective.value)
+
+
+def solve_warm(problem, factors, **options):
+    """Solve at the problem's alpha times each factor in turn, and from the last at its own."""
+    result = None
+    for factor in *factors, 1.0:
+        result = problem.solve(factor, init=result, **options)
+    return result
 
 
 def random_regions(graph, rng):

@@ -20,3 +20,9 @@ def data_file():
         return path
 
     return find
+
+
+@pytest.fixture
+def sweeps(monkeypatch):
+    """Solve by the sweeps, as wide rows, long trees and Dask do, what multigrid would solve."""
+    monkeypatch.setattr("sklearn_graphlearn.admm._constants.WIDEST_ROW", 0)

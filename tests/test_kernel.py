@@ -93,3 +93,18 @@ def test_an_edit_to_a_shared_source_recompiles_its_users_and_no_others(package):
     lines = run_after_editing(package, "_deep", "_vectors", "_other", "_constants")
     assert lines[:4] == ["71 compiled", "70 compiled", "70 compiled", "70 compiled"]
     assert lines[5] == "0 cached"
+
+
+def test_a_person_is_told_once_of_the_compiler_and_a_script_never(package):
+    def said(prompt):
+        program = (
+            f"import gc, sys; sys.stderr = sys.stdout; {prompt}\n{PROGRAM}\nprint(gc.isenabled())"
+        )
+        *lines, is_collecting = run(package, program)
+        assert is_collecting == "True"
+        return sum("toy: compiling" in line for line in lines)
+
+    assert said("sys.ps1 = '>>> '") == 1
+    assert said("sys.ps1 = '>>> '") == 0  # all is in the cache
+    shutil.rmtree(package / "__pycache__")
+    assert said("") == 0

@@ -121,7 +121,7 @@ def _average_columns(ends: Ints, fused: Bools, weights: Floats, rows: Floats) ->
 @kernel
 def _compare_ends(x: Floats, ends: Ints, equal: Bools) -> None:
     for edge in range(len(ends)):
-        k = 0
-        while k < x.shape[1] and x[ends[edge, 0], k] == x[ends[edge, 1], k]:
-            k += 1
-        equal[edge] = k == x.shape[1]
+        j, k, is_equal = ends[edge, 0], ends[edge, 1], True
+        for column in range(x.shape[1]):  # to the end, since a branch would often be mispredicted
+            is_equal &= x[j, column] == x[k, column]
+        equal[edge] = is_equal

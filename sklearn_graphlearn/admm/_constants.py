@@ -53,13 +53,15 @@ EDGE_STEP = 0.33
 """An edge's step over its curvature across its difference; along it there is none."""
 NEARNESS = 0.1
 """The share of the objective by which short edges count as longer, to keep their steps finite."""
-WIDEST_MARGIN = 0.012
-"""The most for that extra length over the loss's distance: a first objective is far too large."""
+WIDEST_MARGIN = 0.015
+"""The most for that extra length over the loss's distance, or light edges would hardly count."""
 EARLY = 10
 """After so many iterations the nearness falls, as it becomes known what lies at a kink."""
 FIRST_ROUND, ROUND_RATIO, SPLIT_ROUND = 2, 3, 10
 """A round's length, the most over all before it, and the usual one. Steps soon go stale at first,
 and choosing them costs three iterations."""
+SPLIT_GROWTH = 16
+"""Later a round is this part of all before it, so that the steps settle, but still follow a slide."""
 STIFFEST = {np.float32: 1e4, np.float64: 1e8}
 """The most for a step over the loss's curvature, which rounding would otherwise hide."""
 PATIENCE = 50

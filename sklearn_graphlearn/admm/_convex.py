@@ -1,10 +1,11 @@
 """One convex solve on any backend, from a cold or a warm start."""
 
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
 
-from .._process import ProgressBar
+from .._process import ProgressBar, one_blas_thread
 from .._simd import padded_width, padded_zeros
 from .._typing import Floats, Ints
 from ..losses import Scale
@@ -50,14 +51,15 @@ def solve_convex(
     if p == 1 and penalty in (L1(), L2()):  # the two norms are the same, and L1 needs no root
         penalty = L2() if backend.splits(L2()) else L1()
     goal = _set_goal(backend, penalty, tol, max_iter)
-    is_single = goal.polished_tol >= tuning.SINGLE_PRECISION_TOL and _fits_float32(
-        backend.scale, radius
-    )
+    is_loose = goal.polished_tol >= tuning.SINGLE_PRECISION_TOL
+    dtype = np.float32 if is_loose and _fits_float32(backend.scale, radius) else np.float64
     point = None
     if start and start.fits(ends, (n_nodes, padded_width(p))):
         point = start.point._replace(x=start.point.x[layout.linked])
-    method = backend.begin(penalty, radius, np.float32 if is_single else np.float64, point, goal)
-    method, outcome = converge(method, goal, rest, bar)
+    # Splitting's products are too short to share out, and idle BLAS threads would spin.
+    with one_blas_thread() if backend.splits(penalty) else nullcontext():
+        method = backend.begin(penalty, radius, dtype, point, goal)
+        method, outcome = converge(method, goal, rest, bar)
 
     point = method.solution()
     if not isinstance(layout.linked, slice):

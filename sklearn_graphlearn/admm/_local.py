@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .._memory import check_memory, splitting_bytes
 from .._threads import Threads
 from .._typing import Floats
 from ..losses import BlockLoss, RowLoss, Scale
@@ -46,9 +47,9 @@ class LocalBackend:
         rest = scale, self._threads, self._node_penalty, np.ones(loss.shape[0]), loss.floors()
         problem = Problem(loss, penalty, layout.topology, radius, *rest)
         if self.splits(penalty):
-            pattern = layout.pattern(problem.schedule)
+            check_memory(loss.shape[0], len(radius), loss.shape[1], splitting_bytes)
             point = problem.first_point(start, dtype if self._is_well_posed else np.float64)
-            return Splitting(problem, pattern, point, goal)
+            return Splitting(problem, layout.pattern(problem.schedule), point, goal)
         level = LocalSolve(problem, lambda: layout.components, problem.first_point(start, dtype))
         return sweeping(level, self, first_steps(scale, radius, penalty.fuses), start, goal)
 

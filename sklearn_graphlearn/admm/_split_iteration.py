@@ -108,8 +108,8 @@ def edge_steps(problem: Problem, radius: Floats, stretch: Floats, spare: float) 
     if not problem.penalty.fuses:
         return 2 * radius
     scale, roots, is_open = problem.scale, np.sqrt(radius), stretch > 0
-    spare = min(spare, tuning.WIDEST_MARGIN * scale.distance * float(radius.sum()))
     margins = float(spare / (roots.sum() or 1)) / roots
+    np.minimum(margins, float(tuning.WIDEST_MARGIN * scale.distance), out=margins)
     # The open edges have all of it once more. Where they are few, they hold whole regions back.
     margins *= 1 + is_open * radius.dtype.type(len(radius) / (np.count_nonzero(is_open) + 1) - 1)
     steps = tuning.EDGE_STEP * problem.penalty.firmness / (stretch + margins / radius)

@@ -83,7 +83,7 @@ class Splitting:
         return self._iteration.state.point._replace(x=self._snapped)
 
     def _choose_steps(self, state: State, n_iter: int, size: float) -> None:
-        usual = max(tuning.SPLIT_ROUND, n_iter // tuning.ROUND_GROWTH)
+        usual = max(tuning.SPLIT_ROUND, n_iter // tuning.SPLIT_GROWTH)
         self._due = n_iter + min(tuning.ROUND_RATIO * n_iter or tuning.FIRST_ROUND, usual)
         nearness = tuning.NEARNESS * min(tuning.EARLY / (n_iter + 1), 1)
         self._iteration = SplitIteration(self._problem, self._pattern, state, size, nearness)

@@ -1,11 +1,13 @@
 """The loss of a quantile regression at each node."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import overload
 
 from .._typing import Floats
+from ._scale import Scale
 from ._smooth import LossKind, SmoothLoss, expand
 from ._target import TargetLoss, dual_step
 
@@ -78,6 +80,11 @@ class Pinball(KinkedLoss):
 
     def _measure(self) -> tuple[float, float]:
         return median_and_spread(self._targets, self._weights)
+
+    @cached_property
+    def scale(self) -> Scale:
+        scale = super().scale  # whose distance is what moves a score by the spread
+        return scale._replace(extent=scale.distance * np.abs(self._targets).max(initial=0) / self._spread)
 
     def _row_curvatures(self) -> Floats:
         # The density of logistic errors at their quantile.

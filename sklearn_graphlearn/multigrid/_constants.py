@@ -5,7 +5,7 @@ import numpy as np
 STRENGTH = 0.3
 """An edge is strong from this share of the largest weight at each of its ends. A group that
 spanned a weak edge could not follow a change across it."""
-SHRINK = 5
+SHRINK = 4
 """A level may take two cycles for each such fall in the edges, so that all levels cost a few times
 the first."""
 SMALL_LEVEL = 200

@@ -23,6 +23,7 @@ from sklearn_graphlearn import (
 )
 from sklearn_graphlearn.admm._protocols import Steps
 from sklearn_graphlearn.admm._solve import CONVEX_PENALTIES, open_backend
+from sklearn_graphlearn.admm._stopping import Goal
 from sklearn_graphlearn.admm._topology import layout_of
 from sklearn_graphlearn.admm.distributed._partition import partition
 from sklearn_graphlearn.admm.distributed._remote import RemoteParts
@@ -99,9 +100,12 @@ class TestOnThreeWorkers:
         rounds = []
         for name in ("threads", "dask"):
             with open_backend(LOSS, GRID, None, None, name) as backend:
-                level = backend.begin(CONVEX_PENALTIES[penalty], GRID.weights / 5, float, None)
+                goal = Goal(1e-4, 1e-4, 0, 500, (0.0, 1e-3, 1e-5), 1.0)
+                problem = CONVEX_PENALTIES[penalty], GRID.weights / 5
+                level = backend.begin(*problem, float, None, goal).level
                 level.advance(Steps(0.7, 1), 500)
-                rounds.append([level.evaluate(), level.snap(False, True), level.solution().x])
+                values = level.evaluate()
+                rounds.append([values, level.snap(values, goal.margins), level.solution().x])
         for local, remote in zip(*rounds, strict=True):
             assert_allclose(remote, local, atol=1e-6)
 

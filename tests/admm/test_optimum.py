@@ -25,7 +25,7 @@ CASES = [("squares", 36), ("distance", 24), ("hinge", 12), ("logistic", 12)]
 
 
 @pytest.mark.parametrize(("kind", "seed"), [(k, s) for k, count in CASES for s in range(count)])
-def test_random_problems_reach_the_optimum(kind, seed, monkeypatch):
+def test_random_problems_reach_the_optimum(kind, seed, monkeypatch, request):
     problem = random_problem(seed, kind, max_nodes=80)
     optimum, exact = solve_exactly(problem.objective), problem.x.value
 
@@ -41,6 +41,8 @@ def test_random_problems_reach_the_optimum(kind, seed, monkeypatch):
 
     # Large problems stop on the estimate alone, without the extra rounds that small ones get.
     monkeypatch.setattr(_constants, "POLISH_ITERATIONS", 0)
+    assert excess(problem, solve().x, optimum) <= 1e-4
+    request.getfixturevalue("sweeps")
     assert excess(problem, solve().x, optimum) <= 1e-4
 
 
@@ -89,7 +91,7 @@ def test_single_precision_gives_way_at_a_large_hub():
     assert result.objective == pytest.approx(hub.fun, rel=1e-4)
 
 
-def test_single_precision_gives_way_where_it_holds_the_gap_open(monkeypatch):
+def test_single_precision_gives_way_where_it_holds_the_gap_open(monkeypatch, sweeps):
     X, y = make_city(30_000, n_features=5, random_state=0)
     model = NetworkLassoRegressor(
         graph=KNNGraph(["lat", "lon"], metric="haversine", n_neighbors=60)

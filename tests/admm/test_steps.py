@@ -27,7 +27,7 @@ def houses(n, seed=0):
 
 
 @pytest.mark.parametrize("kind", ["houses", "expander", "hinge"])
-def test_blocks_and_threads_give_the_numbers_of_one_sweep(kind, monkeypatch):
+def test_blocks_and_threads_give_the_numbers_of_one_sweep(kind, monkeypatch, sweeps):
     loss, graph = houses(1500)
     if kind == "hinge":
         problem = random_problem(1, kind)
@@ -72,7 +72,7 @@ def test_a_district_that_creeps_is_not_taken_for_settled(seed, data_file):
         assert found <= optimum * (1 + 1e-4)
 
 
-def test_hubs_contract_with_their_leaves():
+def test_hubs_contract_with_their_leaves(sweeps):
     graph, rng = Graph.from_networkx(nx.star_graph(4999)), np.random.default_rng(0)
     design = rng.normal(size=(5000, 4))
     signs = np.sign(design.sum(axis=1) + rng.normal(size=5000))
@@ -85,9 +85,15 @@ def test_hubs_contract_with_their_leaves():
 
 
 @pytest.mark.parametrize("max_iter", [5, 13, 21, 29, 37])
-def test_a_last_iteration_by_itself_does_not_pass_for_convergence(max_iter):
+def test_a_last_iteration_by_itself_does_not_pass_for_convergence(max_iter, sweeps):
     with pytest.warns(ConvergenceWarning):
         solve_network_lasso(*houses(3000), 0.02, tol=1e-3, max_iter=max_iter)
+
+
+@pytest.mark.parametrize("max_iter", [1, 3, 6])
+def test_nor_does_a_look_that_was_forced(max_iter):
+    with pytest.warns(ConvergenceWarning):
+        assert solve_network_lasso(*houses(3000), 0.02, max_iter=max_iter).n_iter == max_iter
 
 
 @pytest.mark.filterwarnings("ignore:Solution may be inaccurate")

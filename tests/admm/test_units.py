@@ -44,7 +44,7 @@ def test_a_component_on_the_straight_part_of_its_loss_is_not_thrown_far():
     assert harsh_problem(397).solve(max_iter=3000).converged
 
 
-def test_rounding_that_builds_up_over_a_long_run_ends_single_precision():
+def test_rounding_that_builds_up_over_a_long_run_ends_single_precision(sweeps):
     assert harsh_problem(416).solve(max_iter=10_000).converged
 
 
@@ -126,6 +126,6 @@ def test_precisions_of_nearly_collinear_variables_are_not_taken_for_settled(pena
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_steps_too_long_for_the_proxs_precision_do_not_overflow():
+def test_steps_too_long_for_the_proxs_precision_do_not_overflow(sweeps):
     problem = harsh_problem(1002, (20_000, 20_000))
     assert problem.objective(problem.solve(max_iter=250).x) < 2 * 21_549  # CVXPY's optimum
