@@ -12,6 +12,7 @@ import sys
 import time
 import warnings
 from contextlib import nullcontext
+from functools import partial
 from unittest.mock import patch
 
 import numba
@@ -143,29 +144,33 @@ def measure(name, problem, optima, device, switch):
     }
 
 
-def ablate(chosen):
-    """Return a row for each device and each family whose method has it."""
+def ablate(name, chosen):
+    """Return a row for each device of the method that solves this family."""
+    family = FAMILIES[name]
+    problem = loss, graph = family.make()
+    with open_backend(as_block_loss(loss), graph, None, 1, "threads") as backend:
+        splits = backend.splits(CONVEX_PENALTIES.get(family.penalty, CONVEX_PENALTIES["l2"]))
+    tight = solve_all(family, *problem, family.tol / (1 if family.penalty == "log" else 30))[1]
+    run = partial(measure, name, problem, [result.objective for result in tight])
+    devices = (SPLITTING if splits else SWEEPS) | BOTH
+    rows = [run("nothing", nullcontext)]
+    rows += [run(device, devices[device]) for device in devices if device in chosen or not chosen]
+    seconds = min(rows[0]["time"], run("nothing", nullcontext)["time"])
+    n_iter = rows[0]["iterations"]
+    print(f"{name}: {seconds:.2f} s, {n_iter} iterations", flush=True)
+    return [
+        row | {"time": row["time"] / seconds, "iterations": row["iterations"] / n_iter}
+        for row in rows
+    ]
+
+
+def over_families(function):
+    """Return the rows that ``function`` gives for the name of each family, under its method."""
     rows = []
     for name, family in FAMILIES.items():
-        problem = loss, graph = family.make()
-        with open_backend(as_block_loss(loss), graph, None, 1, "threads") as backend:
-            splits = backend.splits(CONVEX_PENALTIES.get(family.penalty, CONVEX_PENALTIES["l2"]))
-        tight = solve_all(family, *problem, family.tol / (1 if family.penalty == "log" else 30))[1]
-        optima = [result.objective for result in tight]
-        base = measure(name, problem, optima, "nothing", nullcontext)
-        own = [
-            measure(name, problem, optima, device, switch)
-            for device, switch in ((SPLITTING if splits else SWEEPS) | BOTH).items()
-            if device in chosen or not chosen
-        ]
-        seconds = min(base["time"], measure(name, problem, optima, "nothing", nullcontext)["time"])
-        print(f"{name}: {seconds:.2f} s, {base['iterations']} iterations", flush=True)
-        rows += [
-            row
-            | {"time": row["time"] / seconds, "iterations": row["iterations"] / base["iterations"]}
-            for row in [base, *own]
-        ]
-    return pd.DataFrame(rows)
+        with SPLITTING["splitting"]() if family.is_swept else nullcontext():
+            rows += function(name)
+    return rows
 
 
 def summarise(table):
@@ -181,20 +186,21 @@ def summarise(table):
         }
 
 
-def smoothness():
+def smoothness(name):
     """The most iterations of a cold fit, over the median of its five nearest alphas."""
-    for name, family in FAMILIES.items():
-        problem, alphas = family.make(), np.geomspace(*family.alphas, 24)
-        counts = np.array(
-            [solve_network_lasso(*problem, a, penalty=family.penalty).n_iter for a in alphas]
-        )
-        nearest = np.argsort(np.abs(np.arange(24)[:, None] - np.arange(24)), kind="stable")[:, 1:6]
-        worst = (counts / np.median(counts[nearest], axis=1)).max()
-        yield {"family": name, "fewest": counts.min(), "most": counts.max(), "worst ratio": worst}
+    family = FAMILIES[name]
+    problem, alphas = family.make(), np.geomspace(*family.alphas, 24)
+    counts = np.array(
+        [solve_network_lasso(*problem, a, penalty=family.penalty).n_iter for a in alphas]
+    )
+    nearest = np.argsort(np.abs(np.arange(24)[:, None] - np.arange(24)), kind="stable")[:, 1:6]
+    worst = (counts / np.median(counts[nearest], axis=1)).max()
+    return [{"family": name, "fewest": counts.min(), "most": counts.max(), "worst ratio": worst}]
 
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["--smoothness"]:
-        show("Iterations over 24 alphas", list(smoothness()))
+        show("Iterations over 24 alphas", over_families(smoothness))
     else:
-        show("Without each device, over with it", list(summarise(ablate(sys.argv[1:]))))
+        table = pd.DataFrame(over_families(partial(ablate, chosen=sys.argv[1:])))
+        show("Without each device, over with it", list(summarise(table)))

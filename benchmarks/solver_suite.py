@@ -21,6 +21,8 @@ class Family(NamedTuple):
     penalty: str = "l2"
     is_large: bool = False
     tol: float = 1e-4
+    is_swept: bool = False
+    """Whether to solve rows by the sweeps all the same, as Dask does."""
 
 
 @cache
@@ -112,7 +114,9 @@ FAMILIES = {
     "map, logistic": Family(linear(LOGISTIC, "map", 2000), (0.1, 30)),
     "map, hinge": Family(linear(HINGE, "map", 2000), (0.1, 30)),
     "map, collinear": Family(linear(SQUARES, "map", 2000, collinear=True), (1, 100)),
-    "map, collinear, l1": Family(linear(SQUARES, "map", 1000, collinear=True), (1, 100), "l1"),
+    "map, collinear, swept": Family(
+        linear(SQUARES, "map", 2000, collinear=True), (1, 100), is_swept=True
+    ),
     "map, hinge, l1": Family(linear(HINGE, "map", 1000), (0.1, 10), "l1"),
     "map, 20 unknowns": Family(linear(SQUARES, "map", 3000, p=20), (0.03, 3)),
     "chain": Family(located("chain", 20_000, 2), (1, 3000)),

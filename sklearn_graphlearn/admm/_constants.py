@@ -47,6 +47,8 @@ WIDEST_ROW = 64
 FEW_CYCLES, LONG_TREE = 1.1, 250
 """So they do with fewer edges a node, and more nodes that are no leaves. There a jump creeps from
 edge to edge, which contraction is made for."""
+HUGE = 1e10
+"""So they do beside a target so many times the usual, whose rounding would pass for a move."""
 SPLIT_RELAXATION = 1.6
 """Nearer 2, fused edges ring, and a cycle that overshoots a little is enough to diverge."""
 EDGE_STEP = 0.33

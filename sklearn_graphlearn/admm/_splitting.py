@@ -26,6 +26,8 @@ def suits(
     """Say whether `Splitting` can solve such a problem, and sooner than the sweeps."""
     if not (isinstance(loss, RowLoss) and penalty.split_step) or (penalty.fuses and layout.is_long):
         return False
+    if loss.scale.extent > tuning.HUGE * loss.scale.distance:
+        return False
     p = loss.shape[1]
     is_bordered = isinstance(node_penalty, Shared) and 0 < len(set(node_penalty.columns)) < p
     return p <= tuning.WIDEST_ROW and (node_penalty is None or is_bordered)

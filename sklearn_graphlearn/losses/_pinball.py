@@ -13,6 +13,7 @@ from ._target import TargetLoss, dual_step
 
 _KINK_STEP = 0.45  # a row's step, in units of the usual force over its distance from the kink
 _KINK_WIDTH = 0.35  # the least such distance, in units of the spread and the solver's nearness
+_FAR = 3.0  # spreads
 
 
 class PinballRule(NamedTuple):
@@ -29,9 +30,11 @@ class KinkedLoss(TargetLoss):
     temperatures = tuple(0.25 ** np.arange(16))
 
     def split_steps(self, copies: Floats, nearness: float) -> Floats:
-        # A row far from its kink is straight, and should not keep the models from sliding.
         distances = np.abs(copies - self._targets) / self._spread + _KINK_WIDTH * nearness
-        return _KINK_STEP * self._usual_pulls() / (self._spread * distances * (1 + distances))
+        # A row off its kink is straight, and should not keep the models from sliding. But a wild
+        # target's step must stay in proportion to its distance, or a move would overshoot it.
+        softness = 1 + np.minimum(distances, _FAR)
+        return _KINK_STEP * self._usual_pulls() / (self._spread * distances * softness)
 
     def _unit_loss(self, scores: Floats, targets: Floats) -> Floats:
         errors = targets - scores
@@ -84,7 +87,9 @@ class Pinball(KinkedLoss):
     @cached_property
     def scale(self) -> Scale:
         scale = super().scale  # whose distance is what moves a score by the spread
-        return scale._replace(extent=scale.distance * np.abs(self._targets).max(initial=0) / self._spread)
+        return scale._replace(
+            extent=scale.distance * np.abs(self._targets).max(initial=0) / self._spread
+        )
 
     def _row_curvatures(self) -> Floats:
         # The density of logistic errors at their quantile.

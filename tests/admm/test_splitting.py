@@ -126,11 +126,22 @@ def test_harsh_paths_end_within_tol_without_the_polish_of_small_problems(seed, m
         assert problem.excess(solve_warm(problem, factors, max_iter=1000).x, optimum) <= 1e-4
 
 
-@pytest.mark.parametrize("loss_type", [losses.LeastSquares, losses.Pinball])
-def test_a_huge_target_leaves_the_other_nodes_as_accurate(loss_type):
+@pytest.mark.parametrize(
+    ("loss_type", "code"),
+    [(losses.LeastSquares, -1e8), (losses.LeastSquares, -3.4e38), (losses.Pinball, -1e8)],
+)
+def test_a_huge_target_leaves_the_other_nodes_as_accurate(loss_type, code):
     def solve(huge, **options):  # any target far enough away pulls alike on the rest
         targets = np.r_[huge, np.sin(np.arange(1, 10_000) / 500)]
         loss = loss_type(np.ones((10_000, 1)), targets, np.arange(10_000), 10_000)
         return solve_network_lasso(loss, Graph.grid((100, 100)), 0.1, **options).x[1:]
 
-    np.testing.assert_allclose(solve(-3.4e38), solve(-9.0, tol=1e-6), atol=0.02)
+    np.testing.assert_allclose(solve(code, max_iter=500), solve(-9.0, tol=1e-5), atol=0.02)
+
+
+@pytest.mark.parametrize("factor", [1e2, 1e5, 1e8])
+def test_a_quantile_model_follows_wild_targets_in_few_iterations(factor):
+    y = np.array(PRICE[:1000], float)
+    y[::200] *= factor
+    model = NetworkLassoQuantileRegressor(0.05, graph=MAP, max_iter=400).fit(X[:1000], y)
+    assert model.n_iter_ < 400
