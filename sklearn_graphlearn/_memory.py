@@ -7,17 +7,15 @@ import psutil
 from ._simd import padded_width
 
 _ALWAYS_FREE = 5 * 10**7  # bytes; asking the system would take a good share of so small a fit
-# Where a container sees its own limit, under versions 2 and 1 of Linux's control groups.
-_CONTAINER_LIMITS = (
-    Path("/sys/fs/cgroup/memory.max"),
-    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
-)
+_OWN_GROUPS, _ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# For each controller that limits memory, in versions 2 and 1 of Linux's control groups.
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
 class ProblemTooLargeError(MemoryError, ValueError):
     """The work would need more memory than is free.
 
-    Free memory is the least that the machine, a container's limit and ``RLIMIT_AS`` leave.
+    Free memory is the least that the machine, its control groups and ``RLIMIT_AS`` leave.
     """
 
 
@@ -25,7 +23,7 @@ def free_memory() -> int:
     """Return the bytes that this process can still take."""
     process = psutil.Process()
     used, room = process.memory_info(), [psutil.virtual_memory().available]
-    for path in _CONTAINER_LIMITS:
+    for path in _limit_files():
         if path.is_file() and (limit := path.read_text().strip()).isdigit():
             room.append(int(limit) - used.rss)
     if hasattr(process, "rlimit"):  # not on Windows or macOS
@@ -33,6 +31,17 @@ def free_memory() -> int:
         if cap != psutil.RLIM_INFINITY:
             room.append(cap - used.vms)
     return max(min(room), 0)
+
+
+def _limit_files() -> list[Path]:
+    """Return those of this process's control group, and of all the groups that hold it."""
+    files = []
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.is_file() else []:
+        _, controller, path = line.split(":", 2)
+        if name := _LIMIT_FILES.get(controller):
+            own = Path(path.lstrip("/"))
+            files += [_ALL_GROUPS / controller / group / name for group in (own, *own.parents)]
+    return files
 
 
 def require_memory(n_bytes: float, subject: str, cure: str) -> None:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_array, check_random_state, check_scalar, column_or_1d
+from sklearn.utils.validation import validate_data
 
-from ._typing import Floats
-from .tables import unmask
+from ._typing import Floats, Ints
+from .tables import as_rows, is_plain, unmask
 
 
 @contextmanager
@@ -68,11 +69,37 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
     return weights
 
 
+def read_rows(estimator: Any, X: Any, y: Any = "no_validation", *, reset: bool) -> Any:
+    """Return X as a pandas table or an array, and note its columns or hold them to those noted."""
+    X = as_rows(X)
+    validate_data(estimator, X, y, reset=reset, skip_check_array=True)
+    names = getattr(X, "columns", pd.Index([]))
+    if reset:
+        estimator._column_names = names
+        return X
+    # scikit-learn checks the order of names only if they are strings.
+    fitted = estimator._column_names
+    return X[fitted] if not names.equals(fitted) and set(names) == set(fitted) else X
+
+
 def read_target(y: Any) -> np.ndarray:
     """Return y as a flat array, with a warning if it was a column."""
-    if isinstance(y, pd.Series) and isinstance(y.dtype, np.dtype):  # several times faster
-        y = y.to_numpy()
+    if isinstance(y, pd.Series) and is_plain(y):  # many times faster
+        return y.to_numpy()
     return column_or_1d(unmask(y), warn=True)
+
+
+def read_groups(groups: Any, n_rows: int) -> Ints | None:
+    """Return each row's group as a number."""
+    if groups is None:
+        return None
+    labels = groups if isinstance(groups, pd.Index | pd.Series) else pd.Series(list(groups))
+    if len(labels) != n_rows or getattr(groups, "ndim", 1) != 1:
+        raise ValueError(f"groups must hold one label for each of the {n_rows} rows of X.")
+    codes = pd.factorize(labels, sort=True)[0]
+    if codes.min() < 0:
+        raise ValueError(f"groups has no label in row {codes.argmin()}. Give that row its own.")
+    return codes
 
 
 def draw_seed(random_state: Any) -> int:

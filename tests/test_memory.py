@@ -26,9 +26,13 @@ WIDE = sparse.eye_array(20_000, format="csr")
 
 @pytest.fixture
 def container(tmp_path, monkeypatch):
-    limit = tmp_path / "memory.max"
+    """A limit on the job that holds this process's control group, as Slurm sets it."""
+    (tmp_path / "slurm/job/step").mkdir(parents=True)
+    (tmp_path / "own").write_text("3:cpu,cpuacct:/other\n0::/slurm/job/step\n")
+    limit = tmp_path / "slurm/job/memory.max"
     limit.write_text(f"{psutil.Process().memory_info().rss + ROOM}\n")
-    monkeypatch.setattr(_memory, "_CONTAINER_LIMITS", [limit])
+    monkeypatch.setattr(_memory, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(_memory, "_ALL_GROUPS", tmp_path)
     return limit
 
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import ClusterMixin, clone
 from sklearn.utils import Bunch, Tags, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import Estimator
 from .._grouping import weighted_means
 from .._memory import require_memory
 from .._typing import Floats, Ints
-from .._validation import check_number, check_option, check_sample_weight, fitting
+from .._validation import check_number, check_option, check_sample_weight, fitting, read_rows
 from ..graph import (
     Graph,
     KNNGraph,
@@ -23,7 +23,7 @@ from ..graph import (
     open_longitudes,
     wrap_longitudes,
 )
-from ..tables import as_rows, center_and_spread
+from ..tables import center_and_spread
 from ._islands import tie_islands
 from ._path import Path, Stage
 from ._selection import choose
@@ -166,7 +166,7 @@ class ConvexClustering(ClusterMixin, Estimator):
     def predict(self, X: Any) -> Ints:
         """Return the cluster of each row's own or nearest node; -1 where that has none."""
         check_is_fitted(self)
-        X = validate_data(self, as_rows(X), reset=False, skip_check_array=True)
+        X = read_rows(self, X, reset=False)
         nodes = self.mapper_.place(self.mapper_.read(X).keys, self.n_jobs).nodes
         return self._node_labels[nodes[:, 0]]
 
@@ -240,7 +240,7 @@ class ConvexClustering(ClusterMixin, Estimator):
         """Do all that does not depend on alpha."""
         self._check_parameters()
         self.mapper_ = mapper = new_mapper(self.graph)
-        keys, points, names = mapper.read(validate_data(self, as_rows(X), skip_check_array=True))
+        keys, points, names = mapper.read(read_rows(self, X, reset=True))
         if not names and not isinstance(mapper, KNNGraph):
             raise ValueError("X has no columns to cluster beside the node labels. Add features.")
         is_map = bool(names) and points is not keys

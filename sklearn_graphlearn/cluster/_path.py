@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +13,10 @@ from .._typing import Floats, Ints
 from ..admm import NetworkLassoResult, solve_network_lasso
 from ..graph import Graph, components
 from ..losses import SquaredDistance
+from ..selection import Scale
 from ..tables import center_and_spread
 
-STEP = np.sqrt(2)  # between the alphas of a walk
+_STEP = np.sqrt(2)  # between the alphas of a walk
 _MAX_STEPS = 400
 _REACH = 5  # standard deviations
 _WORTH_MERGING = 0.8  # clusters for each node
@@ -97,17 +99,18 @@ class Path:
 
         With ``most``, only scout: let no cluster split, and stride while many more are left.
         """
-        stage = self.solve(self._first_alpha())
+        stage = self.solve(first := self._first_alpha())
+        alphas = Scale(_STEP).walk(first, 1)
         for _ in range(_MAX_STEPS):
             yield stage
             if stage.n_clusters <= self.n_components:
                 return
             if most is None:
-                stage = self.solve(stage.alpha * STEP)
+                stage = self.solve(next(alphas))
             else:
                 excess = stage.n_clusters / most
-                steps = 4 if excess > 20 else 2 if excess > 4 else 1
-                stage = self.merge(stage, stage.alpha * STEP**steps)
+                n_skipped = 3 if excess > 20 else 1 if excess > 4 else 0
+                stage = self.merge(stage, next(islice(alphas, n_skipped, None)))
 
     def _stage(
         self, alpha: float, result: NetworkLassoResult, clusters: Ints, objective: float

@@ -3,10 +3,15 @@
 from ._differences import EdgeEvidence, edge_differences, edge_evidence
 from ._edges import edge_summary, to_networkx
 from ._graphical_lasso import StableGraphicalLasso, as_estimator
-from ._matrices import floor_variances, partial_correlations, symmetric_inverse, to_correlation
+from ._matrices import (
+    floor_variances,
+    matrices_of_rows,
+    partial_correlations,
+    symmetric_inverse,
+    to_correlation,
+)
 from ._network import NetworkGraphicalLasso
 from ._selection import (
-    N_FOLDS,
     Folds,
     Regularization,
     chance_alpha,
@@ -18,7 +23,6 @@ from ._selection import (
 from ._solver import Estimate, solve_graphical_lasso
 
 __all__ = [
-    "N_FOLDS",
     "EdgeEvidence",
     "Estimate",
     "Folds",
@@ -33,6 +37,7 @@ __all__ = [
     "edge_evidence",
     "edge_summary",
     "floor_variances",
+    "matrices_of_rows",
     "partial_correlations",
     "refit_penalty",
     "select_and_refit",

@@ -11,18 +11,28 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.covariance import GraphicalLasso
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_scalar
+from sklearn.utils import check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._estimator import Estimator
 from .._kernel import kernel
 from .._memory import require_memory
 from .._typing import Floats
-from .._validation import check_option, fitting
-from ..tables import as_rows, is_table, read_numbers, unmask
+from .._validation import check_option, fitting, read_rows
+from ..selection import N_FOLDS, make_folds
+from ..tables import (
+    find_originals,
+    is_table,
+    merge_copies,
+    read_matrix,
+    refuse_covariance,
+    shuffle_rows,
+    unmask,
+)
 from ._edges import edge_summary, to_networkx
 from ._matrices import floor_variances, partial_correlations, to_correlation
-from ._selection import N_FOLDS, Folds, choose_regularization, select_and_refit
+from ._node_rows import NodeRows
+from ._selection import Folds, choose_regularization, select_and_refit
 from ._solver import Estimate, solve_graphical_lasso
 
 _MAX_ASYMMETRY, _ROUNDING = 1e-5, 5e-16
@@ -249,12 +259,9 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
             return X
         minimum = 1 if self.covariance == "precomputed" else 2
         options = {"dtype": np.float64, "ensure_min_samples": minimum, "ensure_all_finite": False}
-        try:
+        if not is_table(X):
             return validate_data(self, unmask(X), **options)
-        except (TypeError, ValueError):
-            if is_table(X):  # name the column, if one is the cause
-                read_numbers(list(as_rows(X).items()), len(X), allow_gaps=True)
-            raise
+        return check_array(read_matrix(read_rows(self, X, reset=True)), **options)
 
     def _moments(self, X: Floats) -> tuple[Floats, Floats]:
         """The mean, and the covariance with its variances floored."""
@@ -269,6 +276,7 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
                 raise ValueError(f"A precomputed covariance must be square, not {X.shape}.")
             emp_cov = np.require(X, requirements=["C", "W"])
         else:
+            refuse_covariance(X)
             if not self.assume_centered:
                 X = np.array(X, order="C")
                 _center(X, location)
@@ -309,13 +317,12 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
         """Set ``alpha_`` and ``penalty_``; return the latter, and a start for the solver."""
         correlation, units = to_correlation(emp_cov)
         standard = centered / np.sqrt(emp_cov.diagonal())
-        # Shuffled by content, so that the order in which the rows came changes nothing.
-        random = np.random.default_rng(0)
-        keys = np.sum(standard * random.normal(size=len(emp_cov)), axis=1)
-        parts = np.array_split(standard[random.permutation(np.argsort(keys))], N_FOLDS)
-        scatters, sizes = np.array([part.T @ part for part in parts]), list(map(len, parts))
-        choice = choose_regularization(Folds(scatters, np.array(sizes), len(keys)), refit=True)
-        penalty, start = select_and_refit(correlation, choice, len(keys), self.tol)
+        rows, weights = merge_copies(find_originals(standard), np.ones(len(standard)))
+        labels = make_folds(shuffle_rows(standard := standard[rows]))
+        parts = NodeRows(standard, weights, labels, N_FOLDS)
+        folds = Folds(parts.scatters(), parts.sizes(), parts.effective_count())
+        choice = choose_regularization(folds, refit=True)
+        penalty, start = select_and_refit(correlation, choice, folds.n_rows, self.tol)
         self.alpha_, self.penalty_ = choice.alpha, penalty * units
         return self.penalty_, start._replace(
             precision=start.precision / units, covariance=start.covariance * units

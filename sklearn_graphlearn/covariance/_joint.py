@@ -14,6 +14,7 @@ from ._matrices import VARIANCE_FLOOR, to_correlation
 from ._solver import solve_graphical_lasso
 
 _PROX_SHARE = 0.1  # of tol, that an inexact prox may use up
+_SMALL = 2000  # entries; with fewer, the solver's estimate of its excess is rougher
 _SINGULAR, _FLAT = 1e-10, 0.01  # eigenvalues of a correlation matrix
 
 
@@ -29,6 +30,13 @@ class JointFit(NamedTuple):
 
     precisions: Floats
     result: NetworkLassoResult | None
+
+
+class _Likelihood(LogDeterminant):
+    """One that is never polished far beyond ``tol``, which its inexact prox could not reach."""
+
+    def _is_cheap(self) -> bool:
+        return False
 
 
 @dataclass(frozen=True)
@@ -70,14 +78,14 @@ class JointProblem:
         least = alpha if discount is None else alpha * (1 - np.abs(discount).max())
         ridge = float(np.clip(2 * least, _SINGULAR, 0.1))
         guess = self._pooled + ridge * np.diag(self._pooled.diagonal())
-        loss = LogDeterminant(covariances, weights, _PROX_SHARE * tol, guess)
+        loss = _Likelihood(covariances, weights, _PROX_SHARE * tol, guess)
         if discount is None and self._least_variance + ridge < _FLAT:
             init = None  # along a collinear direction, a new guess is nearer than an earlier fit
         result = solve_network_lasso(
             loss,
             self.graph,
             **self._penalties(strengths),
-            tol=tol,
+            tol=tol * min(self.scatters.size / _SMALL, 1),
             init=init.result if init else None,
             **options,
         )

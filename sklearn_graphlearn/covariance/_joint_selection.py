@@ -1,13 +1,11 @@
 """Choose alpha and fusion on held-out rows.
 
-A compass search finds the pair that predicts best. That pair keeps many false edges, since a larger
+A search finds the pair that predicts best. That pair keeps many false edges, since a larger
 alpha would shrink the true ones. So the held-out rows also say from what size on its edges are
 real, and a refit spares those, under an alpha that is large enough to drop the rest.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import product
 from math import sqrt
 from typing import NamedTuple
 
@@ -16,15 +14,16 @@ import numpy as np
 from .._process import ProgressBar
 from .._threads import Threads
 from .._typing import Bools, Floats
+from ..selection import N_FOLDS, Scale, Verdict, search
 from ._joint import JointFit, JointProblem, Strengths
 from ._matrices import partial_correlations, to_correlation
 from ._node_rows import NodeRows
-from ._selection import N_FOLDS
 
 _TOL = 1e-3
 _ENOUGH_ROWS = 1500  # held out; further folds would not change the choice
 _STEPS = Strengths(2**0.5, 2.0)
-_REACH, _MOST_TIES = 20, 4  # steps from the start, and from the best point
+_REACH = 1024  # times the first alpha; for the fusion, its square
+_MOST_TIES = 4  # steps from the best point
 _LEAST_ALPHA = 3e-4  # collinear variables draw alpha towards zero, where a solve takes ever longer
 _LEAST_GAIN = 1.0  # in deviance
 _CUTS = np.linspace(0, 4, 17)  # times the noise; an edge above the last is clear of it
@@ -168,17 +167,18 @@ def choose_strengths(
         return JointChoice(start, None)
     n_folds = min(N_FOLDS, -(-_ENOUGH_ROWS * N_FOLDS // n_rows))
     folds = [_JointFold(problem, rows, labels == fold, is_own) for fold in range(N_FOLDS)]
-    axes = [1] * (given[1] is None and problem.graph.n_edges > 0) + [0] * (given[0] is None)
+    names = ["fusion"] * (given[1] is None and problem.graph.n_edges > 0)
+    names += ["alpha"] * (given[0] is None)
     with (
         Threads(n_jobs) as threads,
         ProgressBar(desc="alpha and fusion", unit=" fits", disable=not verbose) as bar,
     ):
         validation = _JointValidation(folds, n_rows, threads, bar)
-        best = _compass_search(replace(validation, folds=folds[:n_folds]).run, start, axes)
+        best = _search_strengths(replace(validation, folds=folds[:n_folds]), start, names)
         if not (refit and given[0] is None and best.n_edges):
             return JointChoice(best.strengths, None)
         pilot = best if n_folds == N_FOLDS else validation.run(best.strengths, best)
-        return _choose_refit(validation, pilot, tunes_fusion=1 in axes)
+        return _choose_refit(validation, pilot, tunes_fusion="fusion" in names)
 
 
 def _guess(problem: JointProblem, n_rows: int) -> Strengths:
@@ -190,30 +190,28 @@ def _guess(problem: JointProblem, n_rows: int) -> Strengths:
     return Strengths(noise / sqrt(sharing), size * noise * sqrt(sharing) / degree / 2)
 
 
-def _compass_search(
-    run: Callable[[Strengths, _Trial | None], _Trial], start: Strengths, axes: list[int]
-) -> _Trial:
-    """Step along each axis in turn while that gains, until none does.
+def _search_strengths(validation: _JointValidation, start: Strengths, names: list[str]) -> _Trial:
+    """Return the trial that predicts best, of those that vary the named strengths."""
+    best = validation.run(start, None)
 
-    Once all nodes are fused, or all edges gone, the deviance is level. So a tie on the way down
-    does not end a walk.
-    """
-    here, best, seen, before = np.zeros(2, int), run(start, None), {(0, 0)}, None
-    while best is not before:
-        before = best
-        for axis, step in product(axes, (1, -1)):
-            move, ties = step * np.eye(2, dtype=int)[axis], 0
-            while (key := tuple(point := here + (ties + 1) * move)) not in seen:
-                seen.add(key)
-                strengths = Strengths(*(np.power(_STEPS, point) * start).tolist())
-                if strengths.alpha < min(_LEAST_ALPHA, start.alpha):
-                    break
-                trial = run(strengths, best)
-                gain = best.deviance - trial.deviance
-                if gain > _LEAST_GAIN and abs(point[axis]) <= _REACH:
-                    here, best, ties = point, trial, 0
-                elif step > 0 or gain < -_LEAST_GAIN or (ties := ties + 1) == _MOST_TIES:
-                    break
+    def judge(strengths: Strengths, _: Strengths) -> Verdict:
+        nonlocal best
+        trial = validation.run(strengths, best)
+        if (gain := best.deviance - trial.deviance) > _LEAST_GAIN:
+            best = trial
+            return Verdict.TAKE
+        # Once all nodes are fused, or all edges gone, the deviance is level for a stretch.
+        is_near_below = any(
+            theirs / step ** (_MOST_TIES - 0.5) < mine < theirs
+            for mine, theirs, step in zip(strengths, best.strengths, _STEPS, strict=True)
+        )
+        return Verdict.PASS if is_near_below and gain >= -_LEAST_GAIN else Verdict.STOP
+
+    scales = {
+        "alpha": Scale(_STEPS.alpha, min(_LEAST_ALPHA, start.alpha), start.alpha * _REACH),
+        "fusion": Scale(_STEPS.fusion, start.fusion / _REACH**2, start.fusion * _REACH**2),
+    }
+    search(start, {name: scales[name] for name in names}, judge)
     return best
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._typing import Floats
+from .._memory import require_memory
+from .._typing import Floats, Ints
 
 VARIANCE_FLOOR = 1e-8  # of the smallest variance that is not zero
 
@@ -11,6 +12,13 @@ def floor_variances(variances: Floats) -> Floats:
     """Give each constant a tiny variance, so that it has a precision."""
     smallest = variances[variances > 0].min() if variances.any() else 1.0
     return np.where(variances > 0, variances, VARIANCE_FLOOR * smallest)
+
+
+def matrices_of_rows(matrices: Floats, positions: Ints) -> Floats:
+    """Return the matrix at each position, if so many fit in memory."""
+    subject = f"A matrix for each of {len(positions):,} rows"
+    require_memory(len(positions) * matrices[0].nbytes, subject, "Pass fewer rows at a time.")
+    return matrices[positions]
 
 
 def to_correlation(covariance: Floats) -> tuple[Floats, Floats]:

@@ -8,20 +8,20 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from sklearn.utils import Tags, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import Estimator
 from .._memory import require_memory, solver_bytes
 from .._process import one_blas_thread
 from .._typing import Floats, Ints
-from .._validation import check_number, check_option, check_sample_weight, fitting
+from .._validation import check_number, check_option, check_sample_weight, fitting, read_rows
 from ..admm import equal_clusters
 from ..graph import Graph, RowMapper, new_mapper
-from ..tables import as_labels, as_rows, preview
+from ..tables import as_labels, as_rows, find_originals, merge_copies, preview, refuse_covariance
 from ._differences import EdgeEvidence, edge_differences, edge_evidence
 from ._edges import edge_summary, to_networkx
 from ._joint_fit import JointSettings, fit_nodes
-from ._matrices import partial_correlations, symmetric_inverse
+from ._matrices import matrices_of_rows, partial_correlations, symmetric_inverse
 from ._node_rows import NodeRows, OneNode
 
 _MATRICES = 16  # of size p x p, held at once for each node
@@ -200,12 +200,7 @@ class NetworkGraphicalLasso(Estimator):
             A matrix for each row.
         """
         nodes = self._place(X, needs_variables=False)[1]
-        require_memory(
-            8.0 * len(nodes) * self.precisions_[0].size,
-            f"A matrix for each of {len(nodes):,} rows",
-            "Pass fewer rows at a time.",
-        )
-        return self._models()[1][nodes]
+        return matrices_of_rows(self._models()[1], nodes)
 
     def score_samples(self, X: Any) -> Floats:
         """Return each row's log-likelihood under its node's normal distribution.
@@ -334,10 +329,10 @@ class NetworkGraphicalLasso(Estimator):
         return JointSettings(**given)
 
     def _read_training(self, X: Any, sample_weight: Any) -> tuple[NodeRows, Ints]:
-        """Build the graph; return the rows that have weight as if at one node, and their nodes."""
+        """Build the graph; return the rows that count, as if at one node, and their nodes."""
         self.mapper_: Any = OneNode() if self.graph is None else new_mapper(self.graph)
-        X = validate_data(self, as_rows(X), skip_check_array=True)
-        keys, values, names = self.mapper_.read(X)
+        keys, values, names = self.mapper_.read(read_rows(self, X, reset=True))
+        refuse_covariance(values)
         if not (p := len(names)):
             raise ValueError("X has no variables beside the graph's columns.")
         weights = check_sample_weight(sample_weight, len(values))
@@ -352,7 +347,9 @@ class NetworkGraphicalLasso(Estimator):
             "Keep fewer variables, or give more rows the same node.",
         )
         self.variable_names_ = as_labels(names).to_numpy()
-        return NodeRows(values[kept], weights[kept] / weights.max(), np.zeros_like(nodes), 1), nodes
+        values = values[kept]
+        rows, weights = merge_copies(find_originals(np.c_[values, nodes]), weights[kept])
+        return NodeRows(values[rows], weights / weights.max(), 0 * rows, 1), nodes[rows]
 
     def _place(self, X: Any, needs_variables: bool = True) -> tuple[Floats, Ints]:
         """Return the rows' variables, and their positions in `_models`."""
@@ -360,7 +357,7 @@ class NetworkGraphicalLasso(Estimator):
         X = as_rows(X)
         is_bare = isinstance(X, pd.DataFrame) and not X.columns.isin(self.variable_names_).any()
         if needs_variables or not (is_bare and X.shape[1] < self.n_features_in_):
-            validate_data(self, X, reset=False, skip_check_array=True)
+            X = read_rows(self, X, reset=False)
         keys, values, _ = self.mapper_.read(X)
         return values, self._positions[self.mapper_.place(keys, self.n_jobs).nodes[:, 0]]
 

@@ -1,6 +1,7 @@
 """Rows on the nodes of a graph: their means, their scatter, and blocks of nodes that have few."""
 
 from collections.abc import Hashable
+from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,12 +11,12 @@ from scipy import sparse
 from .._grouping import connect, group, sum_by
 from .._typing import Bools, Floats, Ints
 from ..admm import solve_network_lasso
-from ..graph import Graph, Placement, RowMapper, distinct_rows
+from ..graph import Graph, Placement, RowMapper, contract
 from ..losses import SquaredDistance
-from ..tables import read_numbers
-from ._selection import N_FOLDS
+from ..selection import Scale, Verdict, make_folds, search_line
+from ..tables import read_numbers, shuffle_rows
 
-_SMOOTHINGS = 10.0 ** np.arange(5, -1, -1)  # in rows: how much a typical node's neighbours count
+_SMOOTHINGS = Scale(10.0, 1.0, 1e5)  # in rows: how much a typical node's neighbours count
 _FEWEST_BLOCKS, _BLOCK_ROWS = 128, 12
 
 
@@ -58,6 +59,10 @@ class NodeRows(NamedTuple):
         """Return each node's weight."""
         return sum_by(self.nodes, self.weights, self.n_nodes)
 
+    def effective_count(self) -> float:
+        """Return the number of equally weighted rows that would tell as much (Kish's)."""
+        return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
+
     def means(self) -> Floats:
         """Return each node's mean, or zero if it has no rows."""
         shares = self.weights / self.sizes()[self.nodes]
@@ -72,11 +77,8 @@ class NodeRows(NamedTuple):
         return np.array([block.T @ block for block in blocks])
 
     def folds(self) -> Ints:
-        """Deal each node's rows out to folds, whatever their order. Equal rows stay together."""
-        keys = np.sin(
-            1e3 * self.values @ np.random.default_rng(0).normal(size=self.values.shape[1])
-        )
-        return distinct_rows(np.column_stack([self.nodes, keys.round(6)]))[0] % N_FOLDS
+        """Spread each node's rows over the folds, whatever their order."""
+        return make_folds(shuffle_rows(self.values), classes=self.nodes)
 
 
 def estimate_means(rows: NodeRows, graph: Graph, is_own: Bools) -> Floats:
@@ -87,15 +89,18 @@ def estimate_means(rows: NodeRows, graph: Graph, is_own: Bools) -> Floats:
     means = rows.means()
     if is_own.all():
         return means
-    held_out, smoothing = (rows.folds() == 1) & ~is_own[rows.nodes], _SMOOTHINGS[-1]
-    if held_out.any():
-        training, test = rows.take(~held_out), rows.take(held_out)
-        errors = [
-            test.weights
-            @ np.square(test.values - _smooth_means(training, graph, it)[test.nodes]).sum(1)
-            for it in _SMOOTHINGS
-        ]
-        smoothing = _SMOOTHINGS[np.argmin(errors)]
+    held_out = (rows.folds() == 1) & ~is_own[rows.nodes]
+    training, test = rows.take(~held_out), rows.take(held_out)
+
+    @cache
+    def error(smoothing: float) -> float:
+        means = _smooth_means(training, graph, smoothing)
+        return test.weights @ np.square(test.values - means[test.nodes]).sum(axis=1)
+
+    def judge(smoothing: float, best: float) -> Verdict:
+        return Verdict.TAKE if error(smoothing) < error(best) else Verdict.PASS
+
+    smoothing = search_line(_SMOOTHINGS.low, _SMOOTHINGS, judge)
     return np.where(is_own[:, None], means, _smooth_means(rows, graph, smoothing))
 
 
@@ -121,8 +126,6 @@ def coarsen_nodes(graph: Graph, counts: Ints) -> tuple[Ints, Graph]:
         pairs, count = connect(graph.edges, order[joint[order] < 2 * _BLOCK_ROWS], len(sizes), 2)
         if count > 0.95 * graph.n_nodes:
             break
-        members = sparse.csr_array((np.ones(len(pairs)), (pairs, np.arange(len(pairs)))))
-        links = sparse.triu(members @ graph.to_adjacency() @ members.T, 1, format="coo")
-        graph = Graph(count, np.column_stack([links.row, links.col]), links.data)
-        labels, sizes = pairs[labels], members @ sizes
+        graph = Graph(count, *contract(graph.edges, graph.weights, pairs))
+        labels, sizes = pairs[labels], sum_by(pairs, sizes)
     return labels, graph

@@ -4,19 +4,21 @@ The lasso at alpha selects the edges. A refit then frees them of the penalty: wh
 few strong edges; in part; or not at all, which suits many weak ones.
 """
 
+from functools import cache
 from math import inf, lgamma, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from .._typing import Floats
+from ..selection import N_FOLDS, Scale, Verdict, search, search_line
 from ._matrices import to_correlation
 from ._solver import Estimate, solve_graphical_lasso
 
-N_FOLDS = 5
 _SMALLEST_ALPHA = 1e-5
 _REFITS = ("full", "partial", "none")
-_STEP = 0.7
+_STEP, _EVEN_STEPS = 1 / 0.7, 9
+_LEAST_GAIN, _TIE = 0.5, 0.05  # in deviance
 # The folds' verdict is noisy by about the root of the number of edges, which therefore has a price
 # in deviance. It is higher for edges so weak that chance alone makes some of them.
 _PRICE, _PRICE_AMONG_CHANCE = 3.0, 10.0
@@ -135,48 +137,47 @@ def choose_regularization(folds: Folds, refit: bool) -> Regularization:
     if len(validation.used) < 2 or p < 2 or folds.n_rows < N_FOLDS:
         return Regularization(top, refits[0])
     start = min(chance_alpha(p, folds.n_rows), top)
-    costs: dict[Regularization, float] = {}
     roots: dict[float, float] = {}
 
-    def cost(alpha: float, refit: str) -> float:
-        choice = Regularization(alpha, refit)
-        precisions = validation.precisions(choice)
+    @cache
+    def cost(choice: Regularization) -> float:
+        alpha, precisions = choice.alpha, validation.precisions(choice)
         n_edges = (np.count_nonzero(precisions) / len(precisions) - p) / 2 * (alpha < top)
         root = roots.setdefault(alpha, sqrt(n_edges))
-        costs[choice] = (
+        return (
             validation.deviance(precisions, folds)
             + (_PRICE_AMONG_CHANCE if alpha < start else _PRICE) * (root - roots[start])
-            + _PRICE_OF_BIAS * (refit != "full")
+            + _PRICE_OF_BIAS * (choice.refit != "full")
             + folds.n_rows * _WEAKEST_EDGE**2 * n_edges
         )
-        return costs[choice]
 
-    alpha, latest = start, {refit: cost(start, refit) for refit in refits}
-    for kind in dict.fromkeys([refits[0], min(latest, key=latest.__getitem__)]):
-        above, before = start, latest[kind]
-        while above < top and cost(above := min(above / _STEP, top), kind) < before + _PRICE:
-            before = costs[Regularization(above, kind)]
-    # On the way down, each kind of refit drops out once it has passed its best.
-    while latest and (alpha := alpha * _STEP ** (1 + (alpha < start / 20))) > _SMALLEST_ALPHA:
-        lower = {refit: cost(alpha, refit) for refit in latest}
-        latest = {refit: value for refit, value in lower.items() if value < latest[refit] - 0.5}
-    best = min(costs, key=lambda choice: (round(costs[choice], 1), -choice.alpha))
-    if best.refit == "full" and best.alpha >= _STEP * start and roots[best.alpha] ** 2 <= 2 * p:
-        return _refine_by_ebic(folds, best)
+    def judge(choice: Regularization, best: Regularization) -> Verdict:
+        gain = cost(best) - cost(choice)
+        if gain > (_LEAST_GAIN if choice.alpha < start else -_TIE):  # a tie goes to fewer edges
+            return Verdict.TAKE
+        return Verdict.PASS if choice.alpha > start and gain > -_PRICE else Verdict.STOP
+
+    scales = {"alpha": Scale(_STEP, _SMALLEST_ALPHA, top, _EVEN_STEPS)}
+    best = min((search(Regularization(start, refit), scales, judge) for refit in refits), key=cost)
+    if best.refit == "full" and best.alpha >= start / _STEP and roots[best.alpha] ** 2 <= 2 * p:
+        return Regularization(_refine_by_ebic(folds, best.alpha), "full")
     return best
 
 
-def _refine_by_ebic(folds: Folds, choice: Regularization) -> Regularization:
+def _refine_by_ebic(folds: Folds, start: float) -> float:
     """Among few edges, the extended BIC on all rows places alpha more finely than folds can."""
-    correlation = folds.correlation()
-    costs: dict[int, tuple[float, Regularization]] = {}
-    for power in np.linspace(-1, 1, 9):
-        near = choice._replace(alpha=choice.alpha * _STEP ** float(power))
-        fit = select_and_refit(correlation, near, folds.n_rows, 0.1 / folds.n_rows)[1]
+    correlation, n_rows = folds.correlation(), folds.n_rows
+
+    @cache
+    def cost(alpha: float) -> float:
+        fit = select_and_refit(correlation, Regularization(alpha, "full"), n_rows, 0.1 / n_rows)[1]
         n_edges = int(np.count_nonzero(np.triu(fit.precision, 1)))
-        cost = folds.n_rows * fit.objective + edge_cost(n_edges, len(correlation), folds.n_rows)
-        costs.setdefault(n_edges, (cost, near))
-    return min(costs.values())[1]
+        return n_rows * fit.objective + edge_cost(n_edges, len(correlation), n_rows)
+
+    def judge(alpha: float, best: float) -> Verdict:
+        return Verdict.TAKE if cost(alpha) < cost(best) - _LEAST_GAIN else Verdict.PASS
+
+    return search_line(start, Scale(_STEP**0.25, start / _STEP, start * _STEP), judge)
 
 
 def _as_correlation(scatter: Floats) -> Floats:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -17,16 +16,24 @@ from sklearn.utils import (
     check_random_state,
     check_scalar,
 )
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import Estimator
 from .._proportions import are_proportions
 from .._threads import Threads
 from .._typing import Bools, Floats, Ints
-from .._validation import check_number, check_sample_weight, fitting, read_target
+from .._validation import check_number, check_sample_weight, fitting, read_rows, read_target
 from ..graph import RowMapper, new_mapper
-from ..model_selection import Dataset, PathFolds, Split, choose_scorer, make_splits, with_loose_tol
-from ..tables import as_rows
+from ..selection import (
+    Dataset,
+    PathFolds,
+    SeenRows,
+    Split,
+    choose_scorer,
+    make_splits,
+    read_classes,
+    with_loose_tol,
+)
 from ._encoding import Directions, TableEncoder
 from ._trees import BoostedTrees
 
@@ -44,6 +51,7 @@ class BoostingData(NamedTuple):
     y: Any
     weights: Floats
     codes: Floats  # X as numbers
+    originals: Ints  # the first row of which each is a copy
     lasso_splits: list[Split]  # which hold out every row
     tree_splits: list[Split]  # the first of those, on which all is tuned
     threads: Threads
@@ -102,8 +110,7 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
         with fitting(self):
             check_number(self.learning_rate, "learning_rate", allow_zero=False)
             check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
-            X, y = validate_data(self, as_rows(X), y, skip_check_array=True)
-            y = read_target(y)
+            X, y = read_rows(self, X, y, reset=True), read_target(y)
             check_consistent_length(X, y, groups)
             if is_classifier(self) and are_proportions(y):
                 raise ValueError(
@@ -111,7 +118,7 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
                     "and one for the successes, with their numbers as sample_weight."
                 )
             weights = check_sample_weight(sample_weight, len(y))
-            split = partial(make_splits, estimator=self, X=X, y=y, random_state=self.random_state)
+            given = X, y
             if not (kept := weights > 0).all():  # such a row may hold any value
                 X, y, weights = _safe_indexing(X, kept), y[kept], weights[kept]
             self._encoder = TableEncoder(X, new_mapper(self.graph), weights)
@@ -120,21 +127,24 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
             weighted = {"sample_weight": weights}
             dataset = Dataset(encoded, y, weighted, weighted)
             lasso = self._lasso_type(graph=self._encoder.graph, tol=_TOL)
-            whole: Any = dataset.prepare(lasso)  # finds faults before any long work
+            whole = dataset.prepare(lasso)  # finds faults before any long work
 
-            splits, lasso_splits = _split_rows(partial(split, groups=groups), self.cv, kept)
+            originals = SeenRows(lasso, encoded).originals(y)
+            splits, lasso_splits = self._split(*given, groups, kept, originals)
             is_large = self.cv is None and groups is None and len(y) > _MANY_ROWS
             tree_splits = splits[:_FOLDS_OF_MANY_ROWS] if is_large else splits
             loose, consensus = with_loose_tol(lasso), whole.alpha_critical
             with Threads(self.n_jobs) as threads:
                 folds = PathFolds(loose, dataset, tree_splits, threads, consensus)
                 scorer, _ = choose_scorer(lasso, None, dataset, proper=True)
-                self.alpha_ = folds.search(whole, scorer, "plateau", self.verbose)
+                self.alpha_ = folds.search(whole, "auto", scorer, "plateau", self.verbose)
                 self.lasso_ = whole.fit(self.alpha_)
                 self._directions = Directions(self.lasso_.mapper_)
                 # Afresh, since the walk's rough fits still bear the marks of where they began.
                 folds = PathFolds(loose, dataset, lasso_splits, threads, consensus)
-                training = BoostingData(X, y, weights, codes, lasso_splits, tree_splits, threads)
+                training = BoostingData(
+                    X, y, weights, codes, originals, lasso_splits, tree_splits, threads
+                )
                 self._fit_trees(training, self._tree_inputs(encoded, codes), folds)
         return self
 
@@ -156,10 +166,39 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
     def _fit_trees(self, training: BoostingData, inputs: Floats, folds: PathFolds) -> None:
         """Fit the rest, given the trees' inputs and the lasso's folds."""
 
+    def _split(
+        self, X: Any, y: Any, groups: Any, kept: Bools, originals: Ints
+    ) -> tuple[list[Split], list[Split]]:
+        """Return the splits of ``cv``, in positions among the ``kept`` rows, alone and completed.
+
+        Default folds complete them for rows that they never hold out, such as the first of a
+        series. A row without which a single class is left is predicted from all rows.
+        """
+        positions, among_all = np.cumsum(kept) - 1, np.arange(len(y))
+        among_all[kept] = among_all[kept][originals]
+        options: dict[str, Any] = {
+            "classes": read_classes(self, y),
+            "originals": among_all,
+            "is_scored": kept,
+        }
+
+        def split(cv: Any, **params: Any) -> list[Split]:
+            splits = make_splits(cv, X, y, random_state=self.random_state, **options, **params)
+            return [(positions[train[kept[train]]], positions[test]) for train, test in splits]
+
+        given, rows = split(self.cv, groups=groups), np.arange(len(originals))
+        completed, untested = list(given), np.setdiff1d(rows, np.hstack([s[1] for s in given]))
+        if len(untested):
+            for train, test in [*split(None, groups=groups), *split(None), (rows, rows)]:
+                if len(test := np.intersect1d(test, untested)):
+                    completed.append((train, test))
+                    untested = np.setdiff1d(untested, test)
+        return given, completed
+
     def _read(self, X: Any) -> tuple[Any, Floats, Any]:
         """Check new rows, and return them, their codes, and the table for ``lasso_``."""
         check_is_fitted(self)
-        X = validate_data(self, as_rows(X), reset=False, skip_check_array=True)
+        X = read_rows(self, X, reset=False)
         codes = self._encoder.code(X)
         return X, codes, self._encoder.for_lasso(X, self._encoder.features(codes))
 
@@ -206,25 +245,6 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
             inputs, target, training.weights, training.tree_splits, threads, self.verbose
         )
         return trees, predicted
-
-
-def _split_rows(
-    split: Callable[[Any], list[Split]], cv: Any, kept: Bools
-) -> tuple[list[Split], list[Split]]:
-    """Return the splits of ``cv``, in positions among the ``kept`` rows, alone and completed.
-
-    Default folds complete them for rows that they never hold out, such as the first of a series.
-    """
-    positions = np.cumsum(kept) - 1
-
-    def restrict(splits: list[Split], tested: Bools) -> list[Split]:
-        pairs = [(train[kept[train]], test[tested[test]]) for train, test in splits]
-        return [(positions[train], positions[test]) for train, test in pairs if len(test)]
-
-    given, untested = split(cv), kept.copy()
-    untested[np.concatenate([test for _, test in given])] = False
-    splits = restrict(given, kept)
-    return splits, splits + (restrict(split(None), untested) if untested.any() else [])
 
 
 def blend_weights(predictions: Sequence[Floats], truth: Floats, weights: Floats) -> Floats:

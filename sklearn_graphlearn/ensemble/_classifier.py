@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from .._typing import Floats
 from ..linear_model import NetworkLassoLogisticRegression
-from ..model_selection import PathFolds
+from ..selection import PathFolds
 from ._base import BaseBoostedNetworkLasso, BoostingData, blend_weights
 
 _LEAST_CHANCE = 1e-6  # so that no one model can rule a class out
@@ -73,7 +73,7 @@ class BoostedNetworkLassoClassifier(ClassifierMixin, BaseBoostedNetworkLasso):
         """Return the logarithm of :meth:`predict_proba`."""
         X, codes, encoded = self._read(X)
         inputs = self._tree_inputs(encoded, codes)
-        linear = self._chances(self.lasso_, encoded, self._at_mean(X, self._encoder.means))
+        linear = self._chances(self.lasso_, encoded, self._at_mean(X, self._encoder.features.means))
         stacked = self._stacked.predict(self._stack(inputs, linear))
         parts = [linear[:, : len(self.classes_)], stacked, self._plain.predict(inputs)]
         logarithms = np.log(np.maximum(parts, _LEAST_CHANCE))
@@ -82,7 +82,7 @@ class BoostedNetworkLassoClassifier(ClassifierMixin, BaseBoostedNetworkLasso):
     def _fit_trees(self, training: BoostingData, inputs: Floats, folds: PathFolds) -> None:
         self.classes_, rows = self.lasso_.classes_, training.held_out
         y, count = pd.Index(self.classes_).get_indexer(training.y), len(self.classes_)
-        linear = self._cross_predict(training, folds, self._encoder.means, self._chances)
+        linear = self._cross_predict(training, folds, self._encoder.features.means, self._chances)
         self._plain, plain = self._boost(training, inputs, y, count)
         # The trees may not turn the lasso's odds around; scikit-learn offers that for two classes.
         rising = [0] * inputs.shape[1] + [1, 1] if count == 2 else None

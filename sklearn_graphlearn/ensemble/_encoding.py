@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from .._typing import Floats, Ints
 from ..graph import KNNGraph, RowMapper
-from ..tables import TICKS_A_DAY, ColumnCoding, as_table, refuse_gaps
+from ..tables import TICKS_A_DAY, ColumnCoding, Design, Term, as_table, encode_table
 
 # The least share of the rows that a category needs. A dummy is one more unknown at every node.
 _RAREST_FOR_TREES, _RAREST_FOR_LASSO = 0.004, 0.04
@@ -25,8 +25,8 @@ class TableEncoder:
         The graph, with its columns named as they are in the result of `for_lasso`.
     is_category : list of bool
         Which columns of `code` hold categories.
-    means : ndarray
-        The mean of each column of `features`.
+    features : Design
+        Turns the result of `code` into a linear model's features, with dummies for categories.
     """
 
     def __init__(self, X: Any, graph: RowMapper, weights: Floats) -> None:
@@ -41,18 +41,24 @@ class TableEncoder:
             if position not in skipped
         }
         self._common: dict[int, Ints] = {}  # a categorical column's codes, commonest first
-        self._dummies: dict[int, Ints] = {}  # positions among those; the first is the baseline
-        for position, coding in self._codings.items():
-            if coding.kind == "category":
-                codes = np.nan_to_num(coding.encode(table.iloc[:, position]), nan=-1).astype(int)
+        self._feature_names: dict[int, list[Hashable]] = {}  # of each column that is no key
+        terms: list[Term] = []
+        for column, (position, coding) in enumerate(self._codings.items()):
+            own = {coding.name: Term(column)}
+            if coding.categories is not None:
+                codes = np.nan_to_num(coding.encode(table[coding.name]), nan=-1).astype(int)
                 shares = np.bincount(codes + 1, weights)[1:] / weights.sum()
                 order = np.argsort(-shares, kind="stable")
                 self._common[position] = order[shares[order] >= _RAREST_FOR_TREES]
-                self._dummies[position] = np.arange(1, np.sum(shares >= _RAREST_FOR_LASSO))
+                ranks = range(1, np.sum(shares >= _RAREST_FOR_LASSO))  # the first is the baseline
+                own = {
+                    f"{coding.name}={coding.categories[order[k]]}": Term(column, k) for k in ranks
+                }
+            if position not in self._keys:
+                self._feature_names[position] = list(own)
+                terms += own.values()
         self.is_category = [position in self._common for position in self._codings]
-        features = self._spread_out(self.code(X))
-        totals = weights @ ~np.isnan(features)
-        self.means: Floats = weights @ np.nan_to_num(features) / np.where(totals, totals, 1)
+        self.features = Design(terms, self.code(X), weights)
 
         self.graph, self._has_dummies = graph, bool(self._common.keys() - self._keys)
         if self._has_dummies and keys:  # which shift the positions of the columns after them
@@ -65,22 +71,14 @@ class TableEncoder:
 
         A rare or new category counts as a gap.
         """
-        table = as_table(X)
-        codes = np.empty((len(table), len(self._codings)), order="F")
+        codes = encode_table(as_table(X).set_axis(self._names, axis=1), [*self._codings.values()])
         for column, (position, coding) in zip(codes.T, self._codings.items(), strict=True):
-            column[:] = coding.encode(table.iloc[:, position])
             if position in self._common:
                 ranks = pd.Index(self._common[position]).get_indexer(column)
                 column[:] = np.where(ranks < 0, np.nan, ranks)
             elif coding.kind != "number":
                 column /= TICKS_A_DAY
-        refuse_gaps(np.where(np.isnan(codes), 0, codes), self._names[list(self._codings)])
         return codes
-
-    def features(self, codes: Floats) -> Floats:
-        """Return a linear model's features: dummies for categories, and the mean in each gap."""
-        features = self._spread_out(codes)
-        return np.where(np.isnan(features), self.means, features)
 
     def for_lasso(self, X: Any, features: Floats) -> Any:
         """Put ``features`` beside the graph's columns of X, in X's own layout where they fit it."""
@@ -91,30 +89,13 @@ class TableEncoder:
             if position in self._keys:
                 names.append(name)
                 columns.append(table.iloc[:, position].array)
-                continue
-            own = [name]
-            if position in self._common:
-                categories: Any = self._codings[position].categories
-                kept = categories[self._common[position][self._dummies[position]]]
-                own = [f"{name}={value}" for value in kept]
-            names += own
-            columns += [next(remaining) for _ in own]
+            else:
+                names += self._feature_names[position]
+                columns += [next(remaining) for _ in self._feature_names[position]]
         frame = pd.DataFrame(dict(enumerate(columns)), index=table.index)
         if self._has_dummies:
             return frame.set_axis([str(name) for name in names], axis=1)
         return frame.to_numpy() if self._was_array else frame.set_axis(self._names, axis=1)
-
-    def _spread_out(self, codes: Floats) -> Floats:
-        """Drop the labels, and give the commonest categories but the first a column each."""
-        blocks = [np.empty((len(codes), 0))]
-        for column, position in zip(codes.T, self._codings, strict=True):
-            if position in self._keys:
-                continue
-            if position in self._common:
-                blocks.append(column[:, None] == self._dummies[position])
-            else:
-                blocks.append(column[:, None])
-        return np.hstack(blocks)
 
 
 class Directions:

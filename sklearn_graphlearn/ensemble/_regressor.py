@@ -11,13 +11,8 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from .._typing import Floats
 from .._validation import check_fraction
 from ..linear_model import NetworkLassoRegressor
-from ..model_selection import (
-    Dataset,
-    ErrorModel,
-    PathFolds,
-    first_held_out,
-    with_loose_tol,
-)
+from ..model_selection import ErrorModel
+from ..selection import Dataset, PathFolds, with_loose_tol
 from ._base import BaseBoostedNetworkLasso, BoostingData, blend_weights
 
 _LEAST_LOG_SPREAD = 0.25  # under it, the logarithm is nearly a straight line over the targets
@@ -65,8 +60,8 @@ class BoostedNetworkLassoRegressor(RegressorMixin, BaseBoostedNetworkLasso):
         How rows find their nodes. None is ``KNNGraph()``, on all columns.
     cv : int, splitter or iterable of splits, default=None
         A number of folds (5 for None) is shuffled, stratified for a classifier, and keeps each of
-        ``groups`` together. With None, two of the five do the tuning where there are over 5,000
-        rows and no groups.
+        ``groups`` together, or else the copies of a row. With None, two of the five do the tuning
+        where there are over 5,000 rows and no groups.
     learning_rate : float, default=0.1
         The factor on each tree. Halve it and double ``max_iter`` for a slightly better, slower fit.
     max_iter : int, default=320
@@ -130,7 +125,7 @@ class BoostedNetworkLassoRegressor(RegressorMixin, BaseBoostedNetworkLasso):
 
     def _fit_trees(self, training: BoostingData, inputs: Floats, folds: PathFolds) -> None:
         y, weights, rows = training.y.astype(float), training.weights, training.held_out
-        self._linear, self._means = self.lasso_, self._encoder.means
+        self._linear, self._means = self.lasso_, self._encoder.features.means
         self._scale: _LogScale | None = None
         may_multiply = _spans_magnitudes(y, weights)
         if may_multiply:
@@ -148,9 +143,10 @@ class BoostedNetworkLassoRegressor(RegressorMixin, BaseBoostedNetworkLasso):
         self.weights_ = blend_weights(parts, y[rows, None], weights[rows])
         self.n_iter_ = max(self._plain.n_rounds, self._stacked.n_rounds)
 
-        rows, first, numbers = first_held_out(training.tree_splits)
-        predicted = np.hstack(parts)[first] @ self.weights_
-        self._errors = ErrorModel(inputs[rows], predicted, y[rows], weights[rows], numbers)
+        predicted = np.hstack(parts) @ self.weights_
+        self._errors = ErrorModel(
+            inputs, y, weights, training.originals, training.tree_splits, predicted
+        )
 
     def _try_logarithms(self, training: BoostingData, y: Floats, folds: PathFolds) -> PathFolds:
         """Adopt a lasso on the log scale if it predicts better, and return the better's folds."""

@@ -11,8 +11,8 @@ from sklearn.base import clone, is_classifier
 from .._process import ProgressBar, keep_start_method, thread_pools
 from .._threads import Threads
 from .._typing import Floats, Ints
-from ..graph import distinct_rows
-from ..model_selection import Split
+from ..selection import Split
+from ..tables import distinct_rows
 
 _FIRST_ROUNDS = 40
 _LEAST_GAIN = 0.01  # in the held-out loss, from doubling the rounds

@@ -4,8 +4,9 @@ from typing import Any
 
 from sklearn.base import clone
 
+from ._contraction import contract
 from ._graph import Graph, as_adjacency, as_graph, is_graph_object
-from ._knn import KNNGraph, distinct_rows
+from ._knn import KNNGraph
 from ._labeled import LabeledGraph
 from ._mapper import Placement, RowMapper, Rows
 from ._search import components
@@ -21,7 +22,7 @@ __all__ = [
     "as_adjacency",
     "as_graph",
     "components",
-    "distinct_rows",
+    "contract",
     "is_graph_object",
     "new_mapper",
     "open_longitudes",

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..tables import preview
+from ..tables import as_pandas, preview
 
 Column = tuple[Hashable, Any]  # a name, and a pandas Series or a one-dimensional array
 
@@ -45,7 +45,7 @@ def split_columns(
     else:
         columns = [(f"x{position}", values) for position, values in enumerate(X.T)]
     taken = [
-        (key, X.index.get_level_values(key).to_series()) if position is None else columns[position]
+        (key, as_pandas(X.index.to_frame())[key]) if position is None else columns[position]
         for key, position in zip(keys, positions, strict=True)
     ]
     return taken, [column for position, column in enumerate(columns) if position not in positions]

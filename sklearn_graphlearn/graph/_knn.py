@@ -14,7 +14,7 @@ from sklearn.utils import check_scalar
 from .._memory import check_memory
 from .._typing import Floats, Ints
 from .._validation import check_option
-from ..tables import center_and_spread, read_numbers
+from ..tables import center_and_spread, distinct_rows, read_numbers
 from ._columns import Column
 from ._coordinates import CoordinateSystem
 from ._graph import Graph
@@ -41,7 +41,8 @@ class KNNGraph(RowMapper):
     ----------
     columns : sequence of str or int, default=None
         The columns of X, index levels or positions that hold coordinates: numbers, dates or
-        durations, which count in days, or GeoPandas geometries. They are not features.
+        durations, which count in days, or GeoPandas geometries. They are not features, and
+        are used as they are, so give them like units.
         With None, every column is a feature and, standardised, a coordinate too.
     n_neighbors : int, default=10
         The number of neighbours, or all the other locations where there are fewer.
@@ -91,6 +92,8 @@ class KNNGraph(RowMapper):
             )
         if self.metric_ == "haversine":
             check_not_scaled(keys)
+        if self.columns is not None or self.metric_ == "haversine":
+            self._system.warn_of_misplaced_rows(keys)
         nodes, first_rows = distinct_rows(keys)
         count = len(first_rows)
         # Three in four of the pairs are distinct edges, or take as much room on their way there.
@@ -161,10 +164,9 @@ class KNNGraph(RowMapper):
             self._system = CoordinateSystem(columns, self.metric == "haversine")
             self.metric_ = "haversine" if self._system.in_degrees else self.metric
         if self.columns is None:  # they are features too, so they must be plain numbers
-            is_map = self.metric == "haversine"
-            features = read_numbers(columns, len(columns[0][1]), allow_gaps=is_map)
-            if not is_map:
-                return features
+            if self.metric != "haversine":
+                return read_numbers(columns, len(columns[0][1]))
+            read_numbers(columns, len(columns[0][1]), cure=None)
         return self._system.read(columns)
 
     def _find_neighbors(self, locations: Floats, n_jobs: int | None) -> NeighborEdges:
@@ -225,19 +227,3 @@ class KNNGraph(RowMapper):
                 "negative or NaN."
             )
         return weights.reshape(distances.shape)
-
-
-def distinct_rows(matrix: Any) -> tuple[Ints, Ints]:
-    """Number the distinct rows in sorted order; return each row's number and each one's first."""
-    count = len(matrix)
-    numbers, n_distinct = np.zeros(count, np.intp), 1
-    for column in matrix.T:  # each column breaks the ties that are left
-        values, ranks = np.unique(column, return_inverse=True)
-        if n_distinct > 1:
-            values, ranks = np.unique(numbers * count + ranks, return_inverse=True)
-        numbers, n_distinct = ranks, len(values)
-        if n_distinct == count:
-            break
-    firsts = np.full(n_distinct, count)
-    np.minimum.at(firsts, numbers, np.arange(count))
-    return numbers, firsts

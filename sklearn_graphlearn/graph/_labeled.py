@@ -10,7 +10,7 @@ from sklearn.utils import check_scalar
 from .._memory import check_memory
 from .._typing import Bools, Ints
 from .._validation import check_option
-from ..tables import as_labels, preview, spelling
+from ..tables import as_labels, find_respelt, preview
 from ._columns import Column
 from ._graph import Graph, as_graph
 from ._mapper import Placement, RowMapper
@@ -123,11 +123,9 @@ class LabeledGraph(RowMapper):
         nodes = known.get_indexer(keys)
         if (nodes < 0).any():
             unknown = keys[nodes < 0].unique()
-            by_spelling = {spelling(label): label for label in known}
-            for label in unknown:
-                if spelling(label) in by_spelling:  # misspelt, rather than new
-                    hint = f" {label!a} looks like the node {by_spelling[spelling(label)]!a}."
-                    raise ValueError(self._describe_unknown(unknown) + hint)
+            if pair := find_respelt(unknown, known):
+                hint = f" {pair[0]!a} looks like the node {pair[1]!a}."
+                raise ValueError(self._describe_unknown(unknown) + hint)
             if not self.pools_unknown_rows:
                 advice = " To give such rows the pooled model, set handle_unknown='pooled'."
                 raise ValueError(self._describe_unknown(unknown) + advice)

@@ -20,10 +20,8 @@ _TIED = 1e-9, 1e-3  # distances that differ by this share are always equal, and 
 def find_sites(neighbors: NeighborEdges, is_exact: bool) -> Ints:
     """Number the points, with one number for those that differ only by rounding."""
     points, (edges, lengths) = neighbors.search.points, neighbors.nearest
-    sample = points[:: len(points) // 1000 + 1]
-    size, tenth = np.median(np.linalg.norm(sample, axis=1)), len(sample) // 10
-    ordered = np.sort(sample, axis=0)  # several times quicker than np.quantile
-    extent = np.linalg.norm(ordered[-1 - tenth] - ordered[tenth])
+    size = np.median(np.linalg.norm(_sample(points), axis=1))
+    extent = np.linalg.norm(bulk_extents(points))
     level = least = 8 * np.finfo(float).eps * size
     reach = least if is_exact else max(_OF_SIZE * size, _OF_EXTENT * extent)
     if not is_exact and np.count_nonzero(lengths <= 2 * reach) >= _CROWD:
@@ -47,6 +45,17 @@ def tie_tolerance(distances: Floats, k: int) -> float:
         return _TIED[0]
     last, following = distances[:, k - 1], distances[:, k]
     return _rounding_level(following[last > 0] / last[last > 0] - 1, *_TIED)
+
+
+def bulk_extents(points: Floats) -> Floats:
+    """Return about the range of the middle four fifths of the points, along each axis."""
+    ordered = np.sort(_sample(points), axis=0)  # several times quicker than np.quantile
+    tenth = len(ordered) // 10
+    return ordered[-1 - tenth] - ordered[tenth]
+
+
+def _sample(points: Floats) -> Floats:
+    return points[:: len(points) // 1000 + 1]
 
 
 def _rounding_level(differences: Floats, least: float, most: float) -> float:

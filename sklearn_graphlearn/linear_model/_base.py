@@ -9,15 +9,21 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import Tags, check_array, check_consistent_length, check_scalar, gen_batches
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import Estimator
 from .._memory import solver_bytes
 from .._typing import Floats, Ints
-from .._validation import check_number, check_option, check_sample_weight, fitting, read_target
+from .._validation import (
+    check_number,
+    check_option,
+    check_sample_weight,
+    fitting,
+    read_rows,
+    read_target,
+)
 from ..admm import PENALTIES, NetworkLassoResult
 from ..graph import Graph, KNNGraph, Placement, RowMapper, new_mapper
-from ..tables import as_rows
 from ._inference import INFERENCE_RULES, infer_models
 from ._path import LinearPathFitter
 from ._problem import LinearProblem
@@ -181,7 +187,7 @@ class BaseNetworkLasso(Estimator, ABC):
         """Do all that does not depend on alpha."""
         self._check_parameters()
         self.mapper_ = new_mapper(self.graph)
-        X, y = validate_data(self, as_rows(X), y, skip_check_array=True)
+        X = read_rows(self, X, y, reset=True)
         keys, features, self._feature_names = self.mapper_.read(X)
         if not self._feature_names and not self.fit_intercept:
             raise ValueError(
@@ -240,8 +246,7 @@ class BaseNetworkLasso(Estimator, ABC):
         if self._held_out is not None and X is self._held_out[0]:
             return self._held_out[1:]
         check_is_fitted(self)
-        X = validate_data(self, as_rows(X), reset=False, skip_check_array=True)
-        keys, features, _ = self.mapper_.read(X)
+        keys, features, _ = self.mapper_.read(read_rows(self, X, reset=False))
         return self._scaling.design(features), self.mapper_.place(keys, self.n_jobs)
 
     def _infer(self, placement: Placement) -> Iterator[tuple[slice, Floats]]:

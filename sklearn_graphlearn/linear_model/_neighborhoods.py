@@ -9,16 +9,25 @@ import pandas as pd
 from scipy.special import stdtrit
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, check_random_state, check_scalar, get_tags
+from sklearn.utils import (
+    Tags,
+    _safe_indexing,
+    check_consistent_length,
+    check_random_state,
+    check_scalar,
+    get_tags,
+)
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._estimator import Estimator, estimator_has
 from .._process import one_blas_thread
 from .._typing import Floats, Ints
-from .._validation import check_fraction, fitting
+from .._validation import check_fraction, check_sample_weight, fitting, read_target
 from ..graph import Graph, RowMapper
 from ..regions import find_regions
+from ..selection import SeenRows, fit_wrappers, inner_rows, innermost, layers
+from ..tables import as_rows, merge_copies
 from ._base import BaseNetworkLasso
 from ._problem import LinearProblem
 from ._regional import describe_loss, pose_regions, standard_errors
@@ -135,7 +144,7 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
             The target.
         sample_weight : array-like of shape (n_rows,), default=None
             Each row's weight in the loss. In sizes and in intervals a row counts as one
-            observation whatever its weight, and a row of weight 0 as none.
+            observation whatever its weight, and a row of weight 0 or a copy of another as none.
 
         Returns
         -------
@@ -148,13 +157,10 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
             check_scalar(self.n_resamples, "n_resamples", Integral, min_val=0)
             seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_resamples)
             self.estimator_ = clone(self.estimator)
-            pipelines, lasso = _unpack(self.estimator_)
+            lasso = _check_estimator(self.estimator_)
             X, y = validate_data(self, X, y, skip_check_array=True)
-            for pipeline in pipelines:
-                head = pipeline[:-1]
-                X = head.fit_transform(X, y)
-                pipeline.steps[:-1] = head.steps  # with `memory`, they are copies
-            problem = lasso._prepare(X, y, sample_weight)
+            X = fit_wrappers(self.estimator_, X, y, {})[0]
+            problem = lasso._prepare(*_without_copies(lasso, X, y, sample_weight))
             with one_blas_thread():
                 self._divide(lasso, problem, count, least, seeds)
         return self
@@ -243,12 +249,12 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
     @property
     def mapper_(self) -> RowMapper:
         """The copy of the estimator's ``graph`` that was built on the training rows."""
-        return _unpack(self.estimator_)[1].mapper_
+        return innermost(self.estimator_).mapper_
 
     @property
     def node_coordinates_(self) -> pd.DataFrame:
         """Under `KNNGraph`, each node's location, under the user's column names."""
-        return _unpack(self.estimator_)[1].node_coordinates_
+        return innermost(self.estimator_).node_coordinates_
 
     def __sklearn_tags__(self) -> Tags:
         tags = deepcopy(get_tags(self.estimator))
@@ -290,24 +296,26 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
 
     def _ask(self, method: str, X: Any, *args: Any) -> Any:
         check_is_fitted(self)
-        for pipeline in _unpack(self.estimator_)[0]:
-            X = pipeline[:-1].transform(X)
-        return getattr(self._regional, method)(X, *args)
+        return getattr(self._regional, method)(inner_rows(self.estimator_, X), *args)
 
 
-def _unpack(estimator: Any) -> tuple[list[Pipeline], BaseNetworkLasso]:
-    """Return the pipelines that transform X, outermost first, and the network lasso inside."""
-    pipelines = []
-    while isinstance(estimator, Pipeline):
-        if len(estimator) > 1:
-            pipelines.append(estimator)
-        estimator = estimator[-1]
-    if not isinstance(estimator, BaseNetworkLasso):
+def _check_estimator(estimator: Any) -> BaseNetworkLasso:
+    """Return the network lasso inside any pipelines."""
+    inner = next(layer for layer in layers(estimator) if not isinstance(layer, Pipeline))
+    if not isinstance(inner, BaseNetworkLasso):
         raise TypeError(
             "estimator must be a linear network lasso, such as NetworkLassoRegressor(graph=...), "
-            f"or a Pipeline that ends in one; got {type(estimator).__name__}. It needs no tuning."
+            f"or a Pipeline that ends in one; got {type(inner).__name__}. It needs no tuning."
         )
-    return pipelines, estimator
+    return inner
+
+
+def _without_copies(lasso: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Floats]:
+    """Return X, y and the weights, with the copies of a row merged into it."""
+    check_consistent_length(X := as_rows(X), y := read_target(y))
+    weights = check_sample_weight(sample_weight, len(y))
+    rows, weights = merge_copies(SeenRows(lasso, X).originals(y), weights)
+    return _safe_indexing(X, rows), y[rows], weights
 
 
 def _read_size(value: Any, name: str) -> int | None:

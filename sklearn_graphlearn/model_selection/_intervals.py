@@ -6,15 +6,15 @@ with the folds' errors in place of those of a set that is held back.
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
+from .._grouping import sum_by
 from .._process import keep_start_method
 from .._typing import Floats, Ints
-from ..tables import as_pandas, is_table
+from ..selection import Split
+from ..tables import sort_columns
 
 _MOST_FORESTS, _TREES_A_FOREST = 5, 20
 _ROWS_A_TREE = 1500
@@ -28,15 +28,27 @@ class ErrorModel:
     Random forests predict the absolute error from a row's numbers and its prediction. Each leaves
     out a fold and judges that fold's errors, so rows of one group cannot vouch for each other.
     They are grown on first use.
+
+    ``predicted`` has the test rows of each of the ``splits`` in turn; the other arrays, all rows.
     """
 
     def __init__(
-        self, features: Floats, predicted: Floats, y: Floats, weights: Floats, folds: Ints
+        self,
+        features: Floats,
+        y: Floats,
+        weights: Floats,
+        originals: Ints,
+        splits: Sequence[Split],
+        predicted: Floats,
     ) -> None:
-        kept = weights > 0
-        self._inputs = np.column_stack([features, predicted])[kept]
-        self._errors, self._weights = (y - predicted)[kept], weights[kept] / weights.max()
-        folds = np.unique(folds[kept], return_inverse=True)[1]
+        tests = [test for _, test in splits]
+        rows, first = np.unique(np.concatenate(tests), return_index=True)
+        weights = sum_by(originals, weights, len(y))  # a copy's error is no new one
+        rows, first = rows[weights[rows] > 0], first[weights[rows] > 0]
+        self._inputs = np.column_stack([features[rows], predicted[first]])
+        self._errors, self._weights = y[rows] - predicted[first], weights[rows] / weights.max()
+        folds = np.repeat(np.arange(len(tests)), [len(test) for test in tests])[first]
+        folds = np.unique(folds, return_inverse=True)[1]
         self._folds = (folds if folds.any() else np.arange(len(folds))) % _MOST_FORESTS
 
     @keep_start_method()
@@ -78,30 +90,5 @@ class ErrorModel:
         """Bring columns in any unit into the range in which the trees' float32 tells them apart."""
         known = np.ma.masked_invalid(self._inputs)
         scaled = (inputs - known.mean(axis=0).filled(0)) / (known.std(axis=0).filled(0) + 1e-300)
-        return scaled.clip(-1e6, 1e6).astype(np.float32)
-
-
-def first_held_out(splits: Sequence[tuple[Ints, Ints]]) -> tuple[Ints, Ints, Ints]:
-    """Return the rows that are held out, where each first comes among all such, and its fold."""
-    tests = [test for _, test in splits]
-    rows, first = np.unique(np.concatenate(tests), return_index=True)
-    return rows, first, np.repeat(np.arange(len(tests)), [len(test) for test in tests])[first]
-
-
-def describe_rows(X: Any, training: Any) -> Floats:
-    """Turn a table into numbers, with other values numbered as in the ``training`` table.
-
-    Where that is no dense table (a sparse matrix, a list of texts, None), there are no columns.
-    """
-    if not is_table(training) and not (isinstance(training, np.ndarray) and training.ndim == 2):
-        return np.empty((X.shape[0] if hasattr(X, "shape") else len(X), 0))
-    new, old = (as_pandas(t) if is_table(t) else pd.DataFrame(t) for t in (X, training))
-    numbers = np.full((len(new), old.shape[1]), np.nan)
-    for position, ((_, values), (_, seen)) in enumerate(zip(new.items(), old.items(), strict=True)):
-        seen = seen.infer_objects()
-        if seen.dtype.kind in "biuf":
-            numbers[:, position] = pd.to_numeric(values).to_numpy(dtype=float, na_value=np.nan)
-        elif seen.dtype.kind == "O":
-            labels = pd.Index(seen.astype(str).dropna().unique()).sort_values()
-            numbers[:, position] = labels.get_indexer(values.astype(str))
-    return numbers
+        order = sort_columns(self._inputs)  # since the trees draw columns by their positions
+        return scaled[:, order].clip(-1e6, 1e6).astype(np.float32)

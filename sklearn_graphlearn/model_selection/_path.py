@@ -22,12 +22,24 @@ from .._estimator import Estimator, estimator_has
 from .._threads import Threads
 from .._typing import Floats, Ints
 from .._validation import check_fraction, check_option, check_sample_weight, fitting
+from ..selection import (
+    SELECTIONS,
+    Dataset,
+    PathFolds,
+    SeenRows,
+    Split,
+    choose_scorer,
+    innermost,
+    look_up,
+    make_splits,
+    parameter_name,
+    read_classes,
+    scored_folds,
+    select,
+    with_loose_tol,
+)
 from ..tables import as_pandas, unmask
-from ._fitters import PathFitter, innermost, look_up
-from ._folds import Dataset, PathFolds, Split, make_splits, with_loose_tol
-from ._grid import SELECTIONS, propose_alphas, scored_folds, select
-from ._intervals import ErrorModel, describe_rows, first_held_out
-from ._scoring import choose_scorer
+from ._intervals import ErrorModel
 
 _ENOUGH_HELD_OUT = 8000  # rows, to tell alphas apart
 
@@ -50,12 +62,13 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
         best. A list is used as given. With a count or a list, scores are ``GridSearchCV``'s.
     cv : int, splitter or iterable of splits, default=None
         A number of folds (5 for None) is shuffled, stratified for a classifier, and keeps each of
-        ``groups`` together. With None, ``alphas="auto"`` scores only as many of the five as
-        hold out 8,000 rows, and at least two, unless there are groups.
+        ``groups`` together, or else the copies of a row. With None, ``alphas="auto"`` scores only
+        as many of the five as hold out 8,000 rows, and at least two, unless there are groups.
     scoring : str or callable, default=None
         One scikit-learn scorer. None is the estimator's ``score``; but under ``alphas="auto"``, a
         classifier that gives probabilities is scored by their negated log loss, and a Poisson
-        model by its negated mean deviance.
+        model by its negated mean deviance. A model with a loss of its own, such as a quantile's,
+        keeps it inside a ``TransformedTargetRegressor``.
     selection : {"auto", "best", "plateau", "1se"}, default="auto"
         ``"best"`` takes the highest mean score. ``"plateau"`` takes the largest alpha that the
         folds, compared one by one, cannot tell from it. ``"1se"`` takes the largest alpha within
@@ -145,7 +158,7 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
         ``fit``. Under metadata routing, each goes to whatever requests it.
         """
         with fitting(self):
-            given = self._check_parameters()
+            alphas = self._check_parameters()
             if hasattr(X, "column_names"):  # scikit-learn 1.6 cannot take rows of an Arrow table
                 X = as_pandas(X)
             X, y, groups = indexable(*validate_data(self, X, y, skip_check_array=True), groups)
@@ -157,23 +170,25 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
             self._data = deepcopy(Dataset(X, y, for_fit, for_score))
             self._template = clone(self.estimator)
             whole = self._data.prepare(self._template)  # finds faults before any long work
-            splits = make_splits(self.cv, self.estimator, X, y, self.random_state, **for_split)
-            if "sample_weight" in for_score:  # a row of weight zero may hold any value
-                kept = check_sample_weight(for_score["sample_weight"], len(y)) > 0
-                splits = [(train, test[kept[test]]) for train, test in splits if kept[test].any()]
-            if self._walks and self.cv is None and groups is None:
-                splits = splits[: max(2, ceil(_ENOUGH_HELD_OUT / len(splits[0][1])))]
+            self._rows = SeenRows(whole.template, X)
+            originals = self._rows.originals(y)
+            splits = self._split(originals, for_split)
             estimator, consensus = self._template, np.inf
-            if hasattr(whole, "alpha_critical"):
+            if not np.isnan(whole.alpha_critical):
                 self.alpha_critical_ = whole.alpha_critical
                 if self._walks:
                     estimator, consensus = with_loose_tol(estimator), whole.alpha_critical
+            scorer, self.score_name_ = choose_scorer(
+                self._template, self.scoring, self._data, proper=self._walks
+            )
             self._cluster_counts: Ints | None = None
             with Threads(self.n_jobs) as threads:
                 folds = PathFolds(estimator, self._data, splits, threads, consensus)
-                self._score_path(whole, folds, given)
+                folds.search(whole, alphas, scorer, self._selection, self.verbose)
+                is_listed = isinstance(alphas, np.ndarray)
+                self.alphas_ = alphas if is_listed else np.array(sorted(folds.scores))
                 self._record(np.array([folds.scores[alpha] for alpha in self.alphas_]))
-                self._errors = self._measure_errors(folds, splits)
+                self._errors = self._measure_errors(folds, splits, originals)
             if self.refit:
                 self.best_estimator_ = whole.fit(self.alpha_)
         return self
@@ -210,8 +225,8 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
         predicted = np.ravel(self.predict(X))
         if self._errors is None:
             raise ValueError("predict_interval needs a path that was fitted on a single target.")
-        bounds = self._errors.interval(self._describe(X), predicted, coverage)
-        is_positive = get_tags(innermost(self.estimator)[0]).target_tags.positive_only
+        bounds = self._errors.interval(self._rows.encode(self._best(), X), predicted, coverage)
+        is_positive = get_tags(innermost(self.estimator)).target_tags.positive_only
         return bounds.clip(min=0) if is_positive else bounds
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
@@ -283,21 +298,20 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
             raise NotFittedError("This path has no model: set refit=True, or use estimator_at.")
         return self.best_estimator_
 
-    def _check_parameters(self) -> Floats | None:
-        """Check the parameters, and return the alphas if they are listed."""
+    def _check_parameters(self) -> Any:
+        """Check the parameters, and return ``alphas``, with a list as an array."""
         check_option(self.selection, "selection", SELECTIONS)
         check_scalar(self.refit, "refit", (bool, np.bool_))
         if isinstance(self.scoring, list | tuple | set | dict):
             raise ValueError("scoring must be one scorer, since one alpha is chosen by it.")
-        last = innermost(self.estimator)[0]
+        last = innermost(self.estimator)
         if not hasattr(last, "alpha"):
             raise TypeError(f"estimator must have a parameter alpha, which {last!r} lacks.")
         if isinstance(self.alphas, str):
             check_option(self.alphas, "alphas", ["auto"])
-            return None
+            return self.alphas
         if isinstance(self.alphas, Integral):
-            check_scalar(self.alphas, "alphas", Integral, min_val=2)
-            return None
+            return check_scalar(self.alphas, "alphas", Integral, min_val=2)
         alphas = np.array(self.alphas, dtype=float)
         if alphas.ndim != 1 or not len(alphas) or not 0 <= alphas.min() <= alphas.max() < np.inf:
             raise ValueError(
@@ -319,42 +333,39 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
                 dict(to["scorer"]["score"]),
                 to["splitter"]["split"],
             )
-        takes_groups = has_fit_parameter(innermost(self.estimator)[0], "groups")
+        takes_groups = has_fit_parameter(innermost(self.estimator), "groups")
         return params | weighted | (grouped if takes_groups else {}), weighted, grouped
 
-    def _score_path(self, whole: PathFitter, folds: PathFolds, given: Floats | None) -> None:
-        """Score the folds along the alphas, and set ``alphas_``."""
-        scorer, self.score_name_ = choose_scorer(
-            self.estimator, self.scoring, self._data, proper=self._walks
+    def _split(self, originals: Ints, params: dict[str, Any]) -> list[Split]:
+        """Return the splits to score on; ``params`` are the splitter's."""
+        X, y, _, score_params = self._data
+        splits = make_splits(
+            self.cv,
+            X,
+            y,
+            classes=read_classes(self.estimator, y),
+            originals=originals,
+            is_scored=check_sample_weight(score_params.get("sample_weight"), len(y)) > 0,
+            random_state=self.random_state,
+            **params,
         )
-        if self._walks:
-            folds.search(whole, scorer, self._selection, self.verbose)
-        elif given is None:
-            count = int(self.alphas)  # type: ignore[arg-type]
-            grid = propose_alphas(*whole.alpha_range(), count, folds.scores)
-            folds.score_alphas(grid, scorer, self.verbose)
-        else:
-            folds.score_alphas(np.unique(given)[::-1].tolist(), scorer, self.verbose)
-        self.alphas_ = np.array(sorted(folds.scores)) if given is None else given
+        if self._walks and self.cv is None and params.get("groups") is None:
+            return splits[: max(2, ceil(_ENOUGH_HELD_OUT / len(splits[0][1])))]
+        return splits
 
-    def _measure_errors(self, folds: PathFolds, splits: list[Split]) -> ErrorModel | None:
+    def _measure_errors(
+        self, folds: PathFolds, splits: list[Split], originals: Ints
+    ) -> ErrorModel | None:
         """Keep the out-of-fold errors of a regressor with one target."""
-        X, y, fit_params, _ = self._data
+        _, y, fit_params, _ = self._data
         if not is_regressor(self.estimator) or np.shape(y)[1:] not in ((), (1,)):
             return None
         predicted = [np.ravel(model.predict(rows)) for model, rows in folds.fits_at(self.alpha_)]
-        rows, first, numbers = first_held_out(splits)
+        y = np.asarray(y, dtype=float).ravel()
+        weights = check_sample_weight(fit_params.get("sample_weight"), len(y))
         return ErrorModel(
-            self._describe(X)[rows],
-            np.concatenate(predicted)[first],
-            np.asarray(y, dtype=float).ravel()[rows],
-            check_sample_weight(fit_params.get("sample_weight"), len(y))[rows],
-            numbers,
+            self._rows.numbers, y, weights, originals, splits, np.concatenate(predicted)
         )
-
-    def _describe(self, X: Any) -> Floats:
-        """Turn rows into the numbers on which the size of an error may depend."""
-        return describe_rows(X, None if get_tags(self).input_tags.pairwise else self._data.X)
 
     def _count_clusters(self) -> Ints:
         if self._cluster_counts is None:
@@ -371,7 +382,7 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
 
     def _record(self, scores: Floats) -> None:
         """Choose alpha from scores of shape (n_alphas, n_folds), and tabulate them."""
-        name, scored = f"{innermost(self.estimator)[1]}alpha", scored_folds(scores)
+        name, scored = parameter_name(self.estimator, "alpha"), scored_folds(scores)
         means = scored.mean(axis=1)
         self.best_index_ = select(self.alphas_, scores, self._selection)
         self.alpha_ = float(self.alphas_[self.best_index_])

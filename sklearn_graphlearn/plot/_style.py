@@ -13,11 +13,10 @@ from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import to_rgb
 from matplotlib.legend import Legend
 from matplotlib.text import Text
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._typing import Floats, Ints
+from ..selection import layers
 
 # Okabe and Ito's colours, then three of Paul Tol's; both sets are made for colour-blind readers.
 _HEX = "0072B2 E69F00 009E73 CC79A7 56B4E9 D55E00 F0E442 332288 882255 999933"
@@ -42,22 +41,14 @@ def get_axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
 
 def unwrap(estimator: Any, kind: Any, wanted: str) -> Any:
     """Find the fitted estimator of that kind inside pipelines, searches and other wrappers."""
-    while not isinstance(estimator, kind):
-        if isinstance(estimator, Pipeline):
-            estimator = estimator[-1]
-        elif isinstance(estimator, TransformedTargetRegressor):
-            check_is_fitted(estimator)
-            estimator = estimator.regressor_
-        elif hasattr(estimator, "lasso_"):
-            estimator = estimator.lasso_
-        elif hasattr(estimator, "refit") and hasattr(estimator, "estimator"):
-            message = "This %(name)s has no best_estimator_: fit it first, with refit=True."
-            check_is_fitted(estimator, "best_estimator_", msg=message)
-            estimator = estimator.best_estimator_
-        else:
-            raise TypeError(f"This display draws {wanted}; got {type(estimator).__name__}.")
-    check_is_fitted(estimator)
-    return estimator
+    for layer in layers(estimator, "best_estimator_", "lasso_"):
+        if isinstance(layer, kind):
+            check_is_fitted(layer)
+            return layer
+    if hasattr(layer, "refit") and hasattr(layer, "estimator"):
+        message = "This %(name)s has no best_estimator_: fit it first, with refit=True."
+        check_is_fitted(layer, "best_estimator_", msg=message)
+    raise TypeError(f"This display draws {wanted}; got {type(layer).__name__}.")
 
 
 def restyle(artist: type, defaults: dict[str, Any], style: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Tell what a column holds, and code it as floats in the same way in every call."""
 
-import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
@@ -10,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Floats
-from ._labels import preview
+from ._labels import find_respelt
+from ._text import refuse_misread_text, show_text
 
 Kind = Literal["number", "date", "duration", "category", "geometry"]
 
@@ -19,7 +19,7 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(["timedelta", "timedelta64"], "duration"),
     **dict.fromkeys(["string", "bytes", "categorical", "interval", "time"], "category"),
 }
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ISO_DATE = r"\d{4}-\d\d-\d\d"
 _TICK = np.timedelta64(1, "us")  # a float counts them exactly for 285 years either side of 1970
 TICKS_A_DAY = float(np.timedelta64(1, "D") / _TICK)
 _FILL = "Drop those rows, or fill the gaps, for example with SimpleImputer."
@@ -48,7 +48,7 @@ def kind_of(column: pd.Series) -> Kind:
     if present.empty and column.dtype.kind not in "mM":
         return "category" if column.dtype.name == "category" else "number"
     inferred = pd.api.types.infer_dtype(present)
-    if inferred == "string" and _ISO_DATE.match(present.iloc[0]):
+    if inferred == "string" and present.drop_duplicates().str.match(_ISO_DATE).all():
         try:
             _read_times(present)
         except ValueError:
@@ -64,14 +64,10 @@ def kind_of(column: pd.Series) -> Kind:
 
 def describe(column: pd.Series) -> str:
     """Say what a column holds, for an error message, with the cells that are no numbers first."""
-    kind, values = kind_of(column), column.dropna()
-    if kind == "geometry":
-        return "geometries"
-    if kind != "category":
-        return f"{kind}s"
-    is_number = pd.to_numeric(values.astype(str), errors="coerce").notna().to_numpy()
-    shown = values if is_number.all() else values[~is_number]
-    return f"text or categories such as {preview(shown.unique(), 3)}"
+    kind = kind_of(column)
+    if kind == "category":
+        return show_text(column)
+    return "geometries" if kind == "geometry" else f"{kind}s"
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,14 +78,18 @@ class ColumnCoding:
     kind: Kind
     categories: pd.Index | None = None
     timezone: tzinfo | None = None
+    has_repeats: bool = False  # if not, the categories are identifiers, and all new ones are new
 
     @classmethod
     def of(cls, name: Hashable, column: pd.Series, categorical: bool = False) -> Self:
         """Learn a training column's coding; ``categorical`` overrides its type."""
         kind = "category" if categorical else kind_of(column)
         if kind == "category":
+            if not categorical and column.dtype.name != "category":
+                refuse_misread_text(name, column)
             values = pd.factorize(column.astype(object), sort=True)[1]
-            return cls(name, kind, pd.Index(values, tupleize_cols=False))
+            has_repeats = len(values) < column.count()
+            return cls(name, kind, pd.Index(values, tupleize_cols=False), has_repeats=has_repeats)
         if kind == "geometry":
             raise ValueError(
                 f"The column {name!r} holds geometries. Pass their coordinates in its place, such "
@@ -105,7 +105,13 @@ class ColumnCoding:
         if gaps.all():
             return np.full(len(column), np.nan)
         if self.categories is not None:
-            return np.where(gaps, np.nan, self.categories.get_indexer(column))
+            codes = np.where(gaps, np.nan, self.categories.get_indexer(column))
+            if self.has_repeats and (pair := find_respelt(column[codes < 0], self.categories)):
+                raise ValueError(
+                    f"The column {self.name!r} holds {pair[0]!a}, which was spelt {pair[1]!a} in "
+                    "training. Give the categories the type and the spelling that they had then."
+                )
+            return codes
         if column.dtype.name == "category":
             column = column.astype(object)
         if (kind := kind_of(column)) != self.kind:
@@ -139,13 +145,34 @@ class ColumnCoding:
         return values
 
 
+def encode_table(table: pd.DataFrame, codings: Sequence[ColumnCoding]) -> Floats:
+    """Return a column of floats for each coding, from the table's column of its name."""
+    columns = [(coding.name, coding.encode(table[coding.name])) for coding in codings]
+    return read_numbers(columns, len(table), cure=None)
+
+
+def is_plain(values: Any) -> bool:
+    """Whether a Series or an array holds NumPy's own real numbers, and so needs no reading."""
+    return isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"
+
+
+def read_matrix(table: pd.DataFrame, name: str = "X") -> Floats:
+    """Return a table of numbers as floats, with NaN for gaps, or name the column that fails."""
+    if is_plain(values := table.to_numpy()) and not np.isinf(values).any():  # quick if it is wide
+        return values.astype(float)
+    return read_numbers(list(table.items()), len(table), name, cure=None)
+
+
 def read_numbers(
-    columns: Sequence[tuple[Hashable, Any]], n_rows: int, name: str = "X", allow_gaps: bool = False
+    columns: Sequence[tuple[Hashable, Any]], n_rows: int, name: str = "X", cure: str | None = _FILL
 ) -> Floats:
-    """Copy (name, Series or array) pairs into a matrix of floats, or name the one that fails."""
+    """Copy (name, Series or array) pairs into a matrix of floats, or name the one that fails.
+
+    ``cure`` is the advice on a gap. With None, gaps are allowed, and become NaN.
+    """
     matrix = np.empty((n_rows, len(columns)), order="F")
     for position, (label, values) in enumerate(columns):
-        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
+        if is_plain(values):
             matrix[:, position] = values if isinstance(values, np.ndarray) else values.to_numpy()
             continue
         column = pd.Series(values, copy=False)
@@ -157,23 +184,28 @@ def read_numbers(
                 f"{_CURES[kind]}"
             )
         matrix[:, position] = _as_floats(label, column)
-    labels = [label for label, _ in columns]
-    refuse_gaps(np.where(np.isnan(matrix), 0, matrix) if allow_gaps else matrix, labels, name)
-    return matrix
-
-
-def refuse_gaps(
-    matrix: Floats, labels: Sequence[Hashable], name: str = "X", cure: str = _FILL
-) -> None:
-    """Name the first cell that is NaN or infinite, if there is one."""
-    finite = np.isfinite(matrix)
-    if not finite.all():
-        row, position = np.argwhere(~finite)[0]
+    is_valid = np.isfinite(matrix) if cure else ~np.isinf(matrix)
+    if not is_valid.all():
+        row, position = np.argwhere(~is_valid)[0]
         is_gap = np.isnan(matrix[row, position])
         raise ValueError(
             f"Input {name} contains {'NaN' if is_gap else 'infinity'} in the column "
-            f"{labels[position]!r}, first in row {row}. "
-            + (cure if is_gap else "Correct or drop those rows.")
+            f"{columns[position][0]!r}, first in row {row}. "
+            f"{cure if is_gap else 'Correct or drop those rows.'}"
+        )
+    return matrix
+
+
+def refuse_covariance(matrix: Floats, name: str = "X") -> None:
+    """Refuse rows that form a correlation or covariance matrix, as no sample does by chance."""
+    if not len(matrix) == matrix.shape[1] > 2 or not (variances := matrix.diagonal()).min() > 0:
+        return
+    correlations = matrix / np.sqrt(variances) / np.sqrt(variances)[:, None]
+    is_symmetric = np.allclose(correlations, correlations.T, atol=1e-5)
+    if is_symmetric and 0 < np.abs(np.triu(correlations, 1)).max() < 1.01:  # it may be rounded
+        raise ValueError(
+            f"{name} looks like a correlation or covariance matrix, and not like rows of data. "
+            'Pass the rows, or give the matrix to StableGraphicalLasso(covariance="precomputed").'
         )
 
 

@@ -47,6 +47,15 @@ def spelling(label: Hashable, *, numbers: bool = True) -> str:
     return whole[1] if whole else text.casefold()
 
 
+def find_respelt(unknown: Any, known: pd.Index) -> tuple[Hashable, Hashable] | None:
+    """Return an unknown label and the known one that it spells in another way, if there is one."""
+    by_spelling = {spelling(label): label for label in known.dropna()} if len(unknown) else {}
+    for label in unknown.drop_duplicates().tolist():
+        if spelling(label) in by_spelling:
+            return label, by_spelling[spelling(label)]
+    return None
+
+
 def preview(labels: Any, count: int = 5) -> str:
     """Show the first few labels, with their types visible, for an error message."""
     shown = ", ".join(map(repr, as_labels(labels[:count]).tolist()))

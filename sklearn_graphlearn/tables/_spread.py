@@ -27,6 +27,18 @@ def center_and_spread(matrix: Floats, weights: Floats | None = None) -> tuple[Fl
     return centers, spreads
 
 
+def standardize(rows: Floats) -> Floats:
+    """Give each column mean 0 and variance 1. A constant column, or a gap, becomes zero."""
+    if (gaps := np.isnan(rows)).any():
+        known = np.ma.array(rows - np.fmin.reduce(rows), mask=gaps)
+        rows = np.where(gaps, known.mean(axis=0).filled(0), known.data)
+    centered = rows - rows[0]  # a constant leaves exact zeros
+    centered -= np.ones(len(rows)) @ centered / len(rows)
+    squares = np.einsum("ij,ij->j", centered, centered)
+    centered *= np.sqrt(len(rows) / np.where(squares > 0, squares, np.inf))
+    return centered
+
+
 def _is_wild(column: Floats) -> Bools:
     distinct = np.unique(column)  # so that neither a pile of zeros nor one of codes has a say
     median = np.median(distinct)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Floats
-from ..tables import ColumnCoding, as_table, is_table, read_numbers, refuse_gaps, unmask
+from ..tables import ColumnCoding, as_table, encode_table, is_table, read_matrix, unmask
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,6 @@ class Covariate(ColumnCoding):
         values = super().encode(column)
         if self.categories is not None:
             return np.nan_to_num(values, nan=len(self.categories) - 1 if self.has_gaps else -1)
-        refuse_gaps(np.where(np.isinf(values), values, 0)[:, np.newaxis], [self.name])
         return values
 
     def threshold_between(self, below: float, above: float) -> float:
@@ -59,7 +58,9 @@ def describe_covariates(table: pd.DataFrame, categorical_features: Any) -> list[
                 )
             if has_gaps:
                 categories = pd.Index([*categories, None], dtype=object, tupleize_cols=False)
-        is_whole = covariate.kind == "number" and not (covariate.encode(column) % 1 > 0).any()
+        is_whole = (
+            covariate.kind == "number" and not (encode_table(table, [covariate]) % 1 > 0).any()
+        )
         covariates.append(
             replace(covariate, categories=categories, has_gaps=has_gaps, is_whole=is_whole)
         )
@@ -68,8 +69,7 @@ def describe_covariates(table: pd.DataFrame, categorical_features: Any) -> list[
 
 def encode_covariates(table: pd.DataFrame, covariates: list[Covariate]) -> Floats:
     """The table as floats of shape (n_covariates, n_rows)."""
-    pairs = zip(covariates, table.items(), strict=True)
-    return np.array([covariate.encode(column) for covariate, (_, column) in pairs])
+    return encode_table(table, covariates).T
 
 
 def read_outputs(Y: Any, n_rows: int) -> tuple[Floats, pd.Index | None]:
@@ -82,10 +82,7 @@ def read_outputs(Y: Any, n_rows: int) -> tuple[Floats, pd.Index | None]:
     table = as_table(Y, "Y")
     if len(table) != n_rows:
         raise ValueError(f"X has {n_rows} rows and Y has {len(table)}: they must match.")
-    values, names = table.to_numpy(), table.columns if is_named else None
-    if values.dtype.kind not in "fiub" or np.isinf(values).any():
-        values = read_numbers(list(table.items()), n_rows, "Y", allow_gaps=True)
-    return np.array(values, np.float64, order="C"), names
+    return np.ascontiguousarray(read_matrix(table, "Y")), table.columns if is_named else None
 
 
 def _declared_categorical(columns: pd.Index, features: Any) -> set[int]:

@@ -1,7 +1,6 @@
 """A quick graph and its cost, for the criteria that fit one to each side of each split."""
 
 from collections.abc import Callable
-from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +8,10 @@ from scipy.special import digamma
 
 from .._typing import Floats
 from ..covariance import Estimate, Regularization, edge_cost, refit_penalty, solve_graphical_lasso
+from ..selection import Scale, Verdict, halve_gap, search_line
 
 _SMALLEST_SHARE = 1e-4  # of the alpha that leaves no edges
-_STEP = 0.7
-_MAX_BISECTIONS = 5
+_STEP, _FINEST_STEP = 1 / 0.7, 1.015
 
 
 class ScoredGraph(NamedTuple):
@@ -88,29 +87,26 @@ def _search(
 
     best = latest = attempt(top, None)
     n_edges = {top: 0}
-    while p > 1 and (alpha := latest.alpha * _STEP) > _SMALLEST_SHARE * top:
-        latest = attempt(alpha, latest.lasso)
-        n_edges[alpha] = latest.n_edges
-        if latest.cost < best.cost:
-            best = latest
-            continue
+
+    def enter(alpha: float, near: ScoredGraph) -> None:
+        nonlocal best, latest
+        latest = attempt(alpha, near.lasso)
+        best, n_edges[alpha] = min(best, latest, key=lambda graph: graph.cost), latest.n_edges
+
+    def judge(alpha: float, _: float) -> Verdict:
+        enter(alpha, latest)
         # Among collinear outputs the cost can rise for long before the decisive edge comes in.
         added = latest.n_edges - best.n_edges
-        patient = added <= 2 * p and (
-            added <= 3 + best.n_edges / 5 or alpha > best.alpha * _STEP**1.5
+        is_near = added <= 2 * p and (
+            added <= 3 + best.n_edges / 5 or alpha * _STEP**1.5 > best.alpha
         )
-        if latest.cost == np.inf or (not patient and latest.cost - headroom(latest) > best.cost):
-            break
+        may_gain = latest.cost < np.inf and (is_near or latest.cost - headroom(latest) <= best.cost)
+        return Verdict.PASS if may_gain else Verdict.STOP
 
-    for _ in range(_MAX_BISECTIONS):
-        above = min((alpha for alpha in n_edges if alpha > best.alpha), default=best.alpha)
-        below = max((alpha for alpha in n_edges if alpha < best.alpha), default=best.alpha)
-        far = [
-            end
-            for end in (above, below)
-            if abs(n_edges[end] - best.n_edges) > 1 + best.n_edges / 10
-        ]
-        tried = [attempt(sqrt(end * best.alpha), best.lasso) for end in far]
-        n_edges |= {graph.alpha: graph.n_edges for graph in tried}
-        best = min([best, *tried], key=lambda graph: graph.cost)
+    def differs(alpha: float) -> bool:
+        return abs(n_edges[alpha] - best.n_edges) > 1 + best.n_edges / 10
+
+    search_line(top, Scale(_STEP, _SMALLEST_SHARE * top if p > 1 else top, top), judge)
+    while alpha := halve_gap(n_edges, best.alpha, _FINEST_STEP, differs):
+        enter(alpha, best)
     return best

@@ -10,6 +10,7 @@ from .._process import ProgressBar
 from .._threads import Threads
 from ..covariance import EdgeEvidence
 from ..graph import Graph
+from ..selection import make_folds
 from ._graph_only import prune_slight_changes, standardize_locally
 from ._graphs import (
     CoreGraph,
@@ -164,11 +165,10 @@ class Fitter:
             return ByTest(self._rules, settings.significance)
         held_out = None
         if settings.criterion == "heldout":
-            units = np.arange(len(sample.outputs)) if sample.groups is None else sample.groups
-            halves = np.arange(units.max() + 1) % 2 == 1
+            order = np.arange(len(sample.outputs))
             if settings.random_state is not None:
-                check_random_state(settings.random_state).shuffle(halves)
-            held_out = halves[units]
+                check_random_state(settings.random_state).shuffle(order)
+            held_out = make_folds(order, 2, groups=sample.groups) == 1
         return ByRisk(self._rules, alpha, settings.refit, held_out)
 
     def _fuse(

@@ -9,18 +9,25 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin, clone
 from sklearn.utils import Tags, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import Estimator
 from .._typing import Floats, Ints
-from .._validation import check_number, check_option, check_sample_weight, fitting
-from ..covariance import symmetric_inverse
-from ..tables import as_table, is_table
+from .._validation import (
+    check_number,
+    check_option,
+    check_sample_weight,
+    fitting,
+    read_groups,
+    read_rows,
+)
+from ..covariance import matrices_of_rows, symmetric_inverse
+from ..tables import as_table, is_table, refuse_covariance
 from ._covariates import encode_covariates, read_outputs
 from ._density import expected_log_density, log_density
 from ._fitting import Fitter, PreparedPath, TreeFit, TreeSettings
 from ._summaries import LeafSummariesMixin
-from ._training import prepare, read_groups
+from ._training import prepare
 
 
 class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin, Estimator):
@@ -220,12 +227,12 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
     def predict_precision(self, X: ArrayLike) -> Floats:
         """The precision matrix at each row of X, of shape (n_samples, n_outputs, n_outputs)."""
         laws = self._laws(self._encode(X))
-        return self._precisions[laws]
+        return matrices_of_rows(self._precisions, laws)
 
     def predict_covariance(self, X: ArrayLike) -> Floats:
         """The covariance matrix at each row of X, of shape (n_samples, n_outputs, n_outputs)."""
         laws = self._laws(self._encode(X))
-        return self._covariances[laws]
+        return matrices_of_rows(self._covariances, laws)
 
     def score_samples(self, X: ArrayLike, y: ArrayLike | None = None) -> Floats:
         """The log-likelihood of each row of outputs ``y`` given its covariates, in nats.
@@ -273,9 +280,9 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
 
     def _encode(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        table = as_table(X, "X")
-        self._check_columns(X, table, reset=False)
-        return encode_covariates(table, self.tree_.covariates)
+        covariates = self.tree_.covariates
+        table = self._read_covariates(X, reset=False)
+        return encode_covariates(table.set_axis([c.name for c in covariates], axis=1), covariates)
 
     def _laws(self, coded: Floats) -> Ints:
         """Each row's leaf or, after the last date of training, that leaf's forecast."""
@@ -298,16 +305,16 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
             raise ValueError(f"Y has the columns {list(names)}, and had {expected} in fit.")
         return outputs[:, names.get_indexer(expected)]
 
-    def _check_columns(self, X: ArrayLike, table: pd.DataFrame, reset: bool) -> None:
-        given = table if is_table(X) or isinstance(X, pd.Series | pd.Index) else table.to_numpy()
-        validate_data(self, given, skip_check_array=True, reset=reset)
+    def _read_covariates(self, X: Any, reset: bool) -> pd.DataFrame:
+        is_column = hasattr(X, "to_frame") and not is_table(X)
+        return as_table(read_rows(self, X.to_frame() if is_column else X, reset=reset))
 
     def _read(self, X: ArrayLike, y: ArrayLike, groups: Any, sample_weight: Any) -> Fitter:
         """Check the parameters and the data, and note the names of the columns."""
         self._check_params()
-        table = as_table(X, "X")
-        self._check_columns(X, table, reset=True)
+        table = self._read_covariates(X, reset=True)
         outputs, names = read_outputs(y, len(table))
+        refuse_covariance(outputs, "Y")
         weights = check_sample_weight(sample_weight, len(table))
         is_given = self.leaf_estimator is not None
         if is_given and (np.isnan(outputs).any() or np.ptp(weights[weights > 0]) > 0):

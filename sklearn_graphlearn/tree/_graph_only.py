@@ -4,12 +4,12 @@ import numpy as np
 
 from .._threads import Threads
 from .._typing import Floats
+from ..tables import standardize
 from ._gaps import impute, observed_mean
 from ._growth import ByTest, Node, grow
 from ._sample import Sample
 from ._splits import SplitRules
 from ._trend import fit_trend
-from ._whitening import standardize
 
 _NUISANCE_LEVEL = 0.05  # lax, since a needless cut only costs a mean and a variance an output
 _NUISANCE_ROWS = 20

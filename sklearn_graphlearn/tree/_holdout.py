@@ -7,31 +7,33 @@ import numpy as np
 from scipy.linalg.lapack import dpotri
 
 from .._typing import Floats, Ints
-from ..covariance import N_FOLDS, Regularization, chance_alpha, select_and_refit, to_correlation
+from ..covariance import Regularization, chance_alpha, select_and_refit, to_correlation
+from ..selection import N_FOLDS, Scale, Verdict, make_folds, search
 from ._borrowing import Amounts, Ancestry
 from ._moments import Cells, Moments
 
 _SPARSE_ENTRIES = 50_000  # of all the matrices that are fitted for one sparse trial
-# Each amount's step, and its least and greatest value.
-_ROWS = 3.0, 1e-4, 1e6
 _SCALES = {
-    "proportions": (3.0, 1e-3, 1.0),
-    "drift": (3.0, 0.01, 9.0),
-    "ridge": (3.0, 1e-8, 100.0),
-    "spread": (1.4, 1.0, 100.0),
+    **dict.fromkeys(["mean", "volume", "shape"], Scale(3.0, 1e-4, 1e6)),
+    "proportions": Scale(3.0, 1e-3, 1.0),
+    "drift": Scale(3.0, 0.01, 9.0),
+    "ridge": Scale(3.0, 1e-8, 100.0),
+    "spread": Scale(1.4, 1.0, 100.0),
 }
+_BORROWED = "mean", "volume", "shape", "proportions"
 _NEGLIGIBLE = 0.5  # deviance
 
 
 def leaf_folds(leaf_rows: list[Ints], orders: list[Ints | None], groups: Ints | None) -> Cells:
     """Divide each leaf's rows: by group, into stretches of a series, or else at random."""
-    cells = []
-    for rows, order in zip(leaf_rows, orders, strict=True):
-        if groups is not None and groups.max() >= N_FOLDS - 1:
-            cells.append([rows[groups[rows] % N_FOLDS == fold] for fold in range(N_FOLDS)])
-        else:
-            cells.append(np.array_split(rows if order is None else rows[order], N_FOLDS))
-    return [list(fold) for fold in zip(*cells, strict=True)]
+    cells = [
+        rows if order is None else rows[order]
+        for rows, order in zip(leaf_rows, orders, strict=True)
+    ]
+    order, leaves = np.concatenate(cells), np.arange(len(cells)).repeat([*map(len, cells)])
+    groups = groups if groups is not None and groups.max() >= N_FOLDS - 1 else None
+    folds = make_folds(order, classes=leaves[np.argsort(order)], groups=groups)
+    return [[rows[folds[rows] == fold] for rows in cells] for fold in range(N_FOLDS)]
 
 
 class HoldOut:
@@ -75,19 +77,13 @@ class HoldOut:
         """
         deviances: Callable[[Amounts], Floats] = lru_cache(None)(self.deviances)
 
-        def walk(amounts: Amounts, name: str, direction: int) -> Amounts:
-            step, low, high = _SCALES.get(name, _ROWS)
-            value = np.clip(getattr(amounts, name) * step**direction, low, high)
-            trial = amounts._replace(**{name: float(f"{value:.6g}")})
-            gains = deviances(amounts) - deviances(trial)
-            needs_caution = direction < 0 or name in ("drift", "ridge", "spread")
-            needed = _NEGLIGIBLE + caution * needs_caution * gains.std() * np.sqrt(len(gains))
-            return walk(trial, name, direction) if gains.sum() > needed else amounts
+        def judge(trial: Amounts, best: Amounts) -> Verdict:
+            gains = deviances(best) - deviances(trial)
+            borrows_more = any(getattr(trial, name) > getattr(best, name) for name in _BORROWED)
+            needed = _NEGLIGIBLE + caution * (not borrows_more) * gains.std() * np.sqrt(len(gains))
+            return Verdict.TAKE if gains.sum() > needed else Verdict.STOP
 
-        for name in names * 2:
-            raised = walk(amounts, name, 1)
-            amounts = raised if raised != amounts else walk(amounts, name, -1)
-        return amounts
+        return search(amounts, {name: _SCALES[name] for name in names}, judge)
 
     def _parts(self, amounts: Amounts) -> tuple[Floats, Floats, Floats, Floats]:
         key = Amounts(shape=amounts.shape, drift=amounts.drift, ridge=amounts.ridge)

@@ -7,7 +7,9 @@ import pandas as pd
 
 from .._memory import require_memory
 from .._typing import Floats, Ints
-from ..covariance import N_FOLDS, Folds, floor_variances, to_correlation
+from ..covariance import Folds, floor_variances, to_correlation
+from ..selection import N_FOLDS
+from ..tables import standardize
 from ._borrowing import Amounts, Ancestry
 from ._density import Tails, covariance_over_scatter
 from ._forecast import choose_forecast, leaves_at
@@ -18,7 +20,7 @@ from ._moments import Moments, divide, sum_up
 from ._rows import WorkingRows
 from ._sample import Sample
 from ._tree import Tree
-from ._whitening import Innovations, innovations, standardize
+from ._whitening import Innovations, innovations
 
 _EM_ROUNDS = 4
 # Trial forecasts are short, and a normal law pays far more for being too narrow than too wide. In

@@ -11,8 +11,8 @@ import pandas as pd
 
 from .._typing import Floats, Ints
 from ..covariance import partial_correlations
+from ..tables import standardize
 from ._gaps import observed_mean
-from ._whitening import standardize
 
 _EXACT = 1e-8  # the share of variance left over, which allows for five digits in a file
 _WILD = 100  # times the range of the other values

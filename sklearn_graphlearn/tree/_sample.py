@@ -4,14 +4,12 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Bools, Floats, Ints
-from ..graph import distinct_rows
+from ..tables import distinct_rows, find_originals, merge_copies, shuffle_rows
 from ._covariates import Covariate
-from ._gaps import observed_mean
-from ._whitening import TimeOrders, standardize
+from ._whitening import TimeOrders
 
 _SHORTEST_SERIES = 40
 _MAX_PANEL_COVARIATES = 4
-_FEW_ROWS, _MANY_ROWS = 8, 30
 _NEGLIGIBLE_WEIGHT = 0.02  # of the mean
 
 
@@ -19,7 +17,7 @@ class Sample:
     """Coded covariates (n_features, n_rows) and outputs (n_rows, n_outputs), shuffled by content.
 
     Ties in a covariate are broken by that order, and any run of rows is a random subset. Copies
-    of a continuous row are no evidence, and become one row with their summed weight. Splits
+    of a row are no evidence, and become one row with their summed weight. Splits
     are judged on the rows in ``evidence``, which are all but those of negligible weight.
 
     Rows are cut along axes. ``ordered`` gives each axis's covariate: one that has gaps has two
@@ -34,15 +32,9 @@ class Sample:
         weights: Floats,
         groups: Ints | None,
     ) -> None:
-        order, copies = _by_content(coded, outputs, weights, random := np.random.default_rng(0))
-        weights = weights[order]
-        if copies is not None:  # start again, as if the rows had come merged
-            firsts, random = order[np.diff(copies, prepend=-1) != 0], np.random.default_rng(0)
-            weights = np.bincount(copies, weights).astype(np.float64)
-            again = _by_content(coded[:, firsts], outputs[firsts], weights, random)[0]
-            order, weights = firsts[again], weights[again]
-        shuffle = random.permutation(len(order))
-        order = order[shuffle]
+        rows, weights = merge_copies(find_originals(coded.T, outputs), weights)
+        shuffle = shuffle_rows(np.column_stack([coded.T[rows], outputs[rows], weights]))
+        order = rows[shuffle]
 
         self.coded, self.outputs = coded.take(order, axis=1), outputs[order]
         self.weights = weights[shuffle] / weights.mean()
@@ -85,32 +77,6 @@ class Sample:
             np.vstack([single, panels[usable]]),
             np.vstack([np.zeros(single.shape, bool), starts[usable]]),
         )
-
-
-def _by_content(
-    coded: Floats, outputs: Floats, weights: Floats, random: np.random.Generator
-) -> tuple[Ints, Ints | None]:
-    """An order that the rows' values decide and, if some are copies, each one's number in it."""
-
-    def project(rows: Floats) -> Floats:
-        if np.isnan(rows).any():
-            rows = np.where(np.isnan(rows), observed_mean(rows), rows)
-        return np.sum(standardize(rows) * random.normal(size=rows.shape[1]), axis=1)
-
-    output_key, key = project(outputs), project(coded.T)
-    order = np.lexsort((weights, key, output_key))
-    new_output = np.diff(output_key[order], prepend=np.inf) != 0
-    new_row = new_output | (np.diff(key[order], prepend=np.inf) != 0)
-    n_distinct = new_row.sum()
-    if n_distinct == len(order):
-        return order, None
-    # Outputs that repeat only together with their covariates are copies, not coincidences. Among
-    # few rows that proves little, unless several columns each tell all of them apart.
-    has_copies = new_output.sum() >= max(0.95 * n_distinct, _MANY_ROWS)
-    if _FEW_ROWS <= n_distinct < _MANY_ROWS:
-        columns = np.vstack([coded, outputs.T])[:, order[new_row]]
-        has_copies = np.count_nonzero(np.diff(np.sort(columns)).all(axis=1)) >= _FEW_ROWS
-    return order, np.cumsum(new_row) - 1 if has_copies else None
 
 
 def _panel_times(levels: Ints, is_ordered: Bools) -> Ints:

@@ -7,11 +7,11 @@ import numpy as np
 
 from .._typing import Floats, Ints
 from ..covariance import Regularization, chance_alpha, select_and_refit, to_correlation
+from ..tables import standardize
 from ._density import log_density
 from ._gaps import impute
 from ._growth import Node, split_rows
 from ._splits import SplitRules
-from ._whitening import standardize
 
 _REACH = 0.25  # of the rows on either side
 _MOST_ROWS = 500

@@ -28,19 +28,6 @@ class Training(NamedTuple):
     trend: Trend | None
 
 
-def read_groups(groups: Any, n_rows: int) -> Ints | None:
-    """Each row's group as a number."""
-    if groups is None:
-        return None
-    labels = groups if isinstance(groups, pd.Index | pd.Series) else pd.Series(list(groups))
-    if len(labels) != n_rows or getattr(groups, "ndim", 1) != 1:
-        raise ValueError(f"groups must hold one label for each of the {n_rows} rows of X.")
-    codes = pd.factorize(labels)[0]
-    if codes.min() < 0:
-        raise ValueError(f"groups has no label in row {codes.argmin()}. Give that row its own.")
-    return codes
-
-
 def prepare(
     table: pd.DataFrame,
     outputs: Floats,

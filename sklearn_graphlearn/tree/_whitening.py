@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from .._kernel import kernel
 from .._typing import Bools, Floats, Ints
+from ..tables import standardize
 
 _CLIP = 2.2  # standard deviations
 _BURST_ROWS = 31  # the window over which volatility is evened out
@@ -44,15 +45,6 @@ class Innovations(NamedTuple):
 def memory_length(n_rows: int) -> int:
     """The lag beyond which likeness is put down to a lasting change, not to autocorrelation."""
     return min(max(n_rows // 10, 4), 25)
-
-
-def standardize(rows: Floats) -> Floats:
-    """Centre and scale each column; a constant one becomes zero."""
-    centered = rows - rows[0]
-    centered -= np.ones(len(rows)) @ centered / len(rows)
-    squares = np.einsum("ij,ij->j", centered, centered)
-    centered *= np.sqrt(len(rows) / np.where(squares > 0, squares, np.inf))
-    return centered
 
 
 def whiten(rows: Floats) -> Floats:

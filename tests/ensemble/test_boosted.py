@@ -101,7 +101,7 @@ def test_units_change_nothing(unit):
 def test_threads_change_nothing(monkeypatch):
     expected = clone(QUICK).fit(X[FEW], y[FEW]).predict(X)
     monkeypatch.setattr("sklearn_graphlearn.ensemble._base._ROWS_FOR_THREADS", 0)
-    monkeypatch.setattr("sklearn_graphlearn.model_selection._folds._LONG_TASK", -1)
+    monkeypatch.setattr("sklearn_graphlearn.selection._path_folds._LONG_TASK", -1)
     assert_allclose(clone(QUICK).set_params(n_jobs=2).fit(X[FEW], y[FEW]).predict(X), expected)
 
 

@@ -10,7 +10,7 @@ from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import scale
 
 from sklearn_graphlearn import KNNGraph
-from sklearn_graphlearn.graph import distinct_rows
+from sklearn_graphlearn.tables import distinct_rows
 
 
 def build(X, columns="all", **params):

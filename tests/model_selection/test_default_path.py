@@ -18,7 +18,7 @@ from sklearn_graphlearn import (
     NetworkLassoSVC,
     RegularizationPath,
 )
-from sklearn_graphlearn.model_selection._grid import select, tabulate, walk_alphas
+from sklearn_graphlearn.selection._alphas import select, tabulate, walk_alphas
 
 PLANE = KNNGraph(["east", "north"])
 FOLD_EFFECTS = np.array([-0.02, -0.01, 0, 0.01, 0.02])
@@ -35,9 +35,12 @@ def quarters(n_rows, seed=0):
 
 def walk(curve, selection="plateau"):
     scores = {}
-    for alpha in walk_alphas(1e-2, 1e4, selection, scores):
+
+    def score(alpha):
         assert alpha not in scores and 1e-2 <= alpha <= 1e4
-        scores[alpha] = curve(alpha) + FOLD_EFFECTS
+        return scores.setdefault(alpha, curve(alpha) + FOLD_EFFECTS)
+
+    walk_alphas(1e-2, 1e4, selection, score)
     alphas, table = tabulate(scores)
     return alphas[select(alphas, table, selection)], len(alphas)
 

@@ -19,7 +19,7 @@ from sklearn_graphlearn import (
     NetworkLassoSVC,
     RegularizationPath,
 )
-from sklearn_graphlearn.model_selection._grid import propose_alphas, select
+from sklearn_graphlearn.selection._alphas import select, spend_alphas
 from tests.linear_model.problems import MAP, city
 
 REGRESSOR = NetworkLassoRegressor(graph=MAP, tol=1e-7)
@@ -109,8 +109,7 @@ def test_one_standard_error_gives_fewer_clusters(path):
 @pytest.mark.parametrize("cliff", [0.05, 1.0, 7.0, 300.0])
 def test_the_closer_look_finds_the_edge_of_a_cliff(cliff):
     scores = {}
-    for alpha in propose_alphas(1e-2, 1e4, 20, scores):
-        scores[alpha] = np.full(3, alpha if alpha <= cliff else -1)
+    spend_alphas(1e-2, 1e4, 20, lambda a: scores.setdefault(a, np.full(3, a if a <= cliff else -1)))
     assert len(scores) == 20 and max(scores, key=lambda alpha: scores[alpha][0]) > cliff / 1.25
 
 

@@ -2,34 +2,27 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
 from sklearn import config_context, get_config
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import (
-    GroupKFold,
-    KFold,
-    StratifiedGroupKFold,
-    StratifiedKFold,
-    check_cv,
-)
 from sklearn.utils import _safe_indexing, get_tags  # public, in spite of its name
-from sklearn.utils.multiclass import type_of_target
 
 from .._process import ProgressBar
 from .._threads import Threads
 from .._typing import Floats, Ints
-from ._fitters import PathFitter, innermost, make_fitter
-from ._grid import select, tabulate, walk_alphas
+from ._alphas import select, spend_alphas, tabulate, walk_alphas
+from ._fitters import PathFitter
+from ._folds import Split
+from ._wrappers import innermost, parameter_name
 
+Scorer = Callable[..., float]
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
-Split = tuple[Ints, Ints]
 
 _LONG_TASK = 0.03  # seconds; a shorter fit is mostly Python, and threads would queue for its lock
 _LOOSENING, _LOOSEST_TOL = 100, 1e-2  # predictions settle long before the objective does
@@ -60,7 +53,7 @@ class Dataset(NamedTuple):
 
     def prepare(self, estimator: Any) -> PathFitter:
         """Do the work that all alphas share."""
-        return make_fitter(estimator, self.X, self.y, self.fit_params)
+        return PathFitter(estimator, self.X, self.y, self.fit_params)
 
 
 class PathFold:
@@ -74,8 +67,10 @@ class PathFold:
             )
         self.held_out, self._alpha_critical = test, alpha_critical
         self._fitter = train.prepare(estimator)
-        if hasattr(self._fitter, "hold_out"):
-            self._fitter.hold_out(test.X)
+        self._fitter.hold_out(test.X)
+        self._lacks_a_class = is_classifier(estimator) and any(
+            len(np.unique(part.y)) < len(np.unique(data.y)) for part in (train, test)
+        )
         self._fits: dict[float, Any] = {}
 
     def fit(self, alpha: float, keep: float | None = None) -> Any:
@@ -95,18 +90,22 @@ class PathFold:
         self._fits = {a: self._fits[a] for a in (*kept, alpha)}
         return self._fits[alpha]
 
-    def score(self, alpha: float, scorer: Callable[..., float], keep: float | None) -> float:
+    def score(self, alpha: float, scorer: Scorer, keep: float | None) -> float:
         """Fit at ``alpha``, and score on the held-out rows."""
         fitted = self.fit(alpha, keep)
         X, y, _, params = self.held_out
         try:
             return scorer(fitted, X, y, **params)
+        except ValueError:
+            if not self._lacks_a_class:
+                raise
+            return np.nan  # some scorers refuse such a fold, which is then passed over
         except TypeError as error:
             if "sample_weight" not in params or "sample_weight" not in str(error):
                 raise
         warnings.warn("The scorer takes no sample_weight, so scores are unweighted.", stacklevel=2)
         del params["sample_weight"]
-        return scorer(fitted, X, y, **params)
+        return self.score(alpha, scorer, keep)
 
 
 class PathFolds:
@@ -129,23 +128,28 @@ class PathFolds:
         )
         self.scores: dict[float, Floats] = {}
 
-    def score_alphas(
-        self, alphas: Iterable[float], scorer: Callable[..., float], verbose: int
-    ) -> None:
-        """Enter in ``scores`` those of the folds at each alpha in turn."""
-        for alpha in ProgressBar(alphas, unit="alpha") if verbose else alphas:
-            best = max(self.scores, key=lambda tried: self.scores[tried].mean(), default=None)
-            score = partial(PathFold.score, alpha=alpha, scorer=scorer, keep=best)
-            self.scores[alpha] = np.array(self._map(score, self._folds), dtype=float)
-
     def search(
-        self, whole: PathFitter, scorer: Callable[..., float], selection: str, verbose: int
+        self, whole: PathFitter, alphas: Any, scorer: Scorer, selection: str, verbose: int
     ) -> float:
-        """Try alphas until the folds can tell no more, and return the chosen one."""
-        walk = walk_alphas(*whole.alpha_range(), selection, self.scores)
-        self.score_alphas(walk, scorer, verbose)
-        alphas, scores = tabulate(self.scores)
-        return float(alphas[select(alphas, scores, selection)])
+        """Fill ``scores`` for ``alphas``, as `RegularizationPath` takes them; return the choice."""
+        with ProgressBar(unit="alpha", disable=not verbose) as bar:
+
+            def score(alpha: float) -> Floats:
+                best = max(self.scores, key=lambda tried: self.scores[tried].mean(), default=None)
+                in_fold = partial(PathFold.score, alpha=alpha, scorer=scorer, keep=best)
+                self.scores[alpha] = np.array(self._map(in_fold, self._folds), dtype=float)
+                bar.update()
+                return self.scores[alpha]
+
+            if isinstance(alphas, str):
+                walk_alphas(*whole.alpha_range(), selection, score)
+            elif isinstance(alphas, Integral):
+                spend_alphas(*whole.alpha_range(), int(alphas), score)
+            else:
+                for alpha in np.unique(alphas)[::-1].tolist():
+                    score(alpha)
+        tried, scores = tabulate(self.scores)
+        return float(tried[select(tried, scores, selection)])
 
     def fits_at(self, alpha: float, n_folds: int | None = None) -> list[tuple[Any, Any]]:
         """Return the estimator at ``alpha`` of the first ``n_folds`` folds, with its held-out X."""
@@ -174,29 +178,6 @@ class PathFolds:
 
 def with_loose_tol(estimator: Any) -> Any:
     """Return a copy of a network lasso that is solved only as closely as its predictions need."""
-    inner, prefix = innermost(estimator)
-    tol = max(inner.tol, min(_LOOSENING * inner.tol, _LOOSEST_TOL))
-    return clone(estimator).set_params(**{f"{prefix}tol": tol})
-
-
-def make_splits(
-    cv: Any, estimator: Any, X: Any, y: Any, random_state: Any, **params: Any
-) -> list[Split]:
-    """Split the rows; a number of folds is shuffled, since tables are often sorted by place."""
-    if cv is None or isinstance(cv, Integral):
-        stratify = is_classifier(estimator) and type_of_target(y) in ("binary", "multiclass")
-        groups = params.get("groups")
-        if groups is None:
-            splitter = StratifiedKFold if stratify else KFold
-        else:
-            splitter = StratifiedGroupKFold if stratify else GroupKFold
-        # R² needs two rows in a fold.
-        most = len(y) // 2 if groups is None else pd.Series(groups).nunique()
-        if stratify:
-            most = min(most, pd.Series(np.ravel(y)).value_counts().max())
-        count = max(min(5, most), 2) if cv is None else cv
-        cv = splitter(count, shuffle=True, random_state=random_state)
-    splits = [tuple(map(np.asarray, split)) for split in check_cv(cv).split(X, y, **params)]
-    if not splits:
-        raise ValueError("cv gave no splits. If it is a generator, pass a list: it is used up.")
-    return splits  # type: ignore[return-value]
+    tol = innermost(estimator).tol
+    loose = max(tol, min(_LOOSENING * tol, _LOOSEST_TOL))
+    return clone(estimator).set_params(**{parameter_name(estimator, "tol"): loose})

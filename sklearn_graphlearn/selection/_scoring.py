@@ -1,47 +1,56 @@
 """The score by which a path chooses, and its name."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.metrics import check_scoring
 from sklearn.utils.class_weight import compute_sample_weight
 
 from .._proportions import are_proportions, split_trials
-from ._fitters import innermost
-from ._folds import Dataset
+from ._path_folds import Dataset, Scorer
+from ._wrappers import inner_rows, inner_target, innermost, layers
 
 _USUAL_SCORES = {RegressorMixin.score: "R²", ClassifierMixin.score: "accuracy"}
 
 
 def choose_scorer(
     estimator: Any, scoring: Any, data: Dataset, *, proper: bool
-) -> tuple[Callable[..., float], str]:
+) -> tuple[Scorer, str]:
     """Return a scorer and its name; with ``proper``, the default judges by likelihood."""
-    inner = innermost(estimator)[0]
+    inner = innermost(estimator)
     if scoring is not None:
-        name = scoring if isinstance(scoring, str) else "score"
-    elif proper and hasattr(estimator, "predict_proba"):
+        return check_scoring(estimator, scoring), scoring if isinstance(scoring, str) else "score"
+    if proper and hasattr(estimator, "predict_proba"):
         return _log_loss_scorer(data, getattr(inner, "class_weight", None)), "neg_log_loss"
-    elif proper and hasattr(inner, "_deviance"):
+    if proper and hasattr(inner, "_deviance"):
         # A fold's D² is relative to its own spread, which a few counts measure badly.
-        return _deviance_scorer(inner._deviance), "neg_mean_poisson_deviance"
-    elif hasattr(inner, "score_samples"):
-        name = "log-likelihood"
-    else:
-        # A pipeline scores as its last step does, but a transformed target by R².
-        owner = estimator if type(estimator).score in _USUAL_SCORES else inner
-        name = _USUAL_SCORES.get(type(owner).score) or getattr(owner, "_score_name", "score")
-    return check_scoring(estimator, scoring), name
+        return _inside_wrappers(_negated_deviance), "neg_mean_poisson_deviance"
+    if name := _USUAL_SCORES.get(type(inner).score):
+        return check_scoring(estimator), name
+    name = "log-likelihood" if hasattr(inner, "score_samples") else "score"
+    # A pipeline scores as its last step does, but a transformed target by R², whatever the loss.
+    hides_loss = any(isinstance(each, TransformedTargetRegressor) for each in layers(estimator))
+    scorer = _inside_wrappers(type(inner).score) if hides_loss else check_scoring(estimator)
+    return scorer, getattr(inner, "_score_name", name)
 
 
-def _deviance_scorer(deviance: Callable[..., float]) -> Callable[..., float]:
-    return lambda fit, X, y, sample_weight=None: -deviance(y, fit.predict(X), sample_weight)
+def _inside_wrappers(scorer: Scorer) -> Scorer:
+    """Score the innermost estimator, on the rows and the scale that it was fitted to."""
+
+    def score(fit: Any, X: Any, y: Any, **params: Any) -> float:
+        return scorer(innermost(fit), inner_rows(fit, X), inner_target(fit, y), **params)
+
+    return score
 
 
-def _log_loss_scorer(data: Dataset, class_weight: Any) -> Callable[..., float]:
+def _negated_deviance(fit: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    return -fit._deviance(y, fit.predict(X), sample_weight)
+
+
+def _log_loss_scorer(data: Dataset, class_weight: Any) -> Scorer:
     """Score by the log loss that the estimator minimises, so with its weights of the classes.
 
     Unlike scikit-learn's scorer, this one allows a fold to lack a rare class on either side.

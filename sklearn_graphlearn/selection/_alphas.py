@@ -1,34 +1,33 @@
 """Which alphas to try, and which to keep."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from .._typing import Floats
+from ._search import Scale, Verdict, halve_gap, search_line
 
 SELECTIONS = ("auto", "best", "plateau", "1se")
 _CLOSER_SHARE = 0.4  # of the alphas, spent on a closer look
-_FINEST_GAP = np.log(1.15)  # any closer, and the folds would only tell noise apart
+_FINEST_GAP = 1.15  # any closer, and the folds would only tell noise apart
 _EVEN_SPAN = 1000  # the ratio of alphas over which a coarse grid stays geometric
 _STRIDE = 2.5  # the ratio of one alpha of a walk to the next
+_EVEN_STRIDES = 5  # one weak edge can put the top many decades above any alpha that predicts well
 _START = _STRIDE**3.5  # times the least alpha; about where edges pull as hard as the noise
 # Differences of score, in standard errors of the best score:
 _PLATEAU = 1 / 100, 1 / 30  # a plateau takes in any below the first, and none above the second
 _SLIGHT = 1 / 8  # any less is no reason to end the walk
 
 
-def propose_alphas(
-    low: float, high: float, count: int, scores: Mapping[float, Floats]
-) -> Iterator[float]:
-    """Yield a coarse grid, falling, since warm starts gain more that way; then halve gaps.
-
-    The caller enters each alpha's fold scores in ``scores`` before it asks for the next alpha.
-    """
+def spend_alphas(low: float, high: float, count: int, score: Callable[[float], Floats]) -> None:
+    """Try ``count`` alphas: a coarse grid, falling, since warm starts gain so; then halve gaps."""
     closer = int(_CLOSER_SHARE * count) if count > 4 else 0
-    yield from _coarse_grid(low, high, count - closer)[::-1].tolist()
+    scores = {
+        alpha: score(alpha) for alpha in _coarse_grid(low, high, count - closer)[::-1].tolist()
+    }
     for step in range(closer):
         alphas, table = tabulate(scores)
-        gaps = np.diff(np.log(alphas))
+        gaps = alphas[1:] / alphas[:-1]
         # The first quarter finds where the score starts to fall, the rest where it peaks.
         if step < closer // 4:
             gap = min(select(alphas, table, "1se"), len(gaps) - 1)
@@ -36,7 +35,8 @@ def propose_alphas(
             means = _Comparison(alphas, table).means
             promise = np.where(gaps > _FINEST_GAP, np.maximum(means[:-1], means[1:]), -np.inf)
             gap = int(np.lexsort((gaps, promise))[-1])
-        yield float(np.sqrt(alphas[gap] * alphas[gap + 1]))
+        middle = float(np.sqrt(alphas[gap] * alphas[gap + 1]))
+        scores[middle] = score(middle)
 
 
 def _coarse_grid(low: float, high: float, count: int) -> Floats:
@@ -48,44 +48,39 @@ def _coarse_grid(low: float, high: float, count: int) -> Floats:
     return np.append(low * even**steps * (high / low / even) ** steps**4, high)
 
 
-def walk_alphas(
-    low: float, high: float, selection: str, scores: Mapping[float, Floats]
-) -> Iterator[float]:
-    """Yield alphas until the folds can tell no more; ``scores`` is as in `propose_alphas`.
+def walk_alphas(low: float, high: float, selection: str, score: Callable[[float], Floats]) -> None:
+    """Try alphas until the folds can tell no more.
 
     The walk scores a likely alpha and the top of the range. It goes up from the first until the
-    score has fallen clearly or twice, then down until it stops rising, and last halves the steep
-    gaps beside the choice.
+    score has fallen clearly or twice or, if that gains nothing, down until the score stops rising.
+    Last, it halves the steep gaps beside the choice. ``score(alpha)`` gives each fold's score.
     """
-    alpha = start = min(_START * low, float(np.sqrt(low * high)))
-    yield from dict.fromkeys([start, high])
-    # One weak edge can put the top many decades above any alpha that predicts well.
-    while (alpha := alpha * (_STRIDE if alpha < _EVEN_SPAN * low else _STRIDE**2)) < high:
-        yield alpha
+    start = min(_START * low, float(np.sqrt(low * high)))
+    scores = {alpha: score(alpha) for alpha in dict.fromkeys([start, high])}
+
+    def judge(alpha: float, _: float) -> Verdict:
+        if alpha == high:
+            return Verdict.STOP
+        scores[alpha] = score(alpha)
         seen = _Comparison(*tabulate(scores))
+        if alpha < start:
+            # A level stretch may also be the one at the top, with all the gain still to come.
+            is_level = seen.on_plateau[:3].all() and seen.clearly_worse[-1]
+            is_over = is_level or seen.shortfalls[0] > _SLIGHT * seen.noise
+            return Verdict.STOP if is_over else Verdict.PASS
         n_past = len(scores) - 2 - seen.best  # the alphas between the best and the top
         if (n_past > 0 and seen.clearly_worse[-2]) or (n_past > 1 and seen.worse[-3:].all()):
-            break
+            return Verdict.STOP
+        return Verdict.TAKE if n_past <= 0 and seen.worse[0] else Verdict.PASS
 
-    n_steps = int(max(np.log(start / low) / np.log(_STRIDE), start > low))
-    for alpha in np.geomspace(start, low, n_steps + 1)[1:].tolist():
-        yield alpha
-        seen = _Comparison(*tabulate(scores))
-        # A level stretch may also be the one at the top, with all the gain still to come.
-        is_level = seen.on_plateau[:3].all() and seen.clearly_worse[-1]
-        if is_level or seen.shortfalls[0] > _SLIGHT * seen.noise:
-            break
-
+    search_line(start, Scale(_STRIDE, low, high, _EVEN_STRIDES), judge)
     while True:
         alphas, table = tabulate(scores)
-        seen, chosen = _Comparison(alphas, table), select(alphas, table, selection)
-        for other in (chosen + 1, chosen - 1):
-            gap = abs(np.log(alphas[other] / alphas[chosen])) if 0 <= other < len(alphas) else 0
-            if gap > 2 * _FINEST_GAP and seen.clearly_worse[other]:
-                yield float(np.sqrt(alphas[other] * alphas[chosen]))
-                break
-        else:
+        chosen = float(alphas[select(alphas, table, selection)])
+        steep = alphas[_Comparison(alphas, table).clearly_worse].tolist()
+        if (middle := halve_gap(scores, chosen, _FINEST_GAP**2, steep.__contains__)) is None:
             return
+        scores[middle] = score(middle)
 
 
 def tabulate(scores: Mapping[float, Floats]) -> tuple[Floats, Floats]:

@@ -1,0 +1,115 @@
+"""The one way to the estimator inside any ``Pipeline`` and ``TransformedTargetRegressor``."""
+
+from collections.abc import Iterator
+from copy import copy
+from inspect import isroutine, signature
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import process_routing
+
+
+def layers(estimator: Any, *through: str) -> Iterator[Any]:
+    """Yield the estimator and each one inside it; also those in the attributes ``through``."""
+    yield estimator
+    if isinstance(estimator, Pipeline):
+        yield from layers(estimator[-1], *through)
+    elif isinstance(estimator, TransformedTargetRegressor):
+        yield from layers(getattr(estimator, "regressor_", estimator.regressor), *through)
+    elif name := next((name for name in through if hasattr(estimator, name)), None):
+        yield from layers(getattr(estimator, name), *through)
+
+
+def innermost(estimator: Any) -> Any:
+    """Return the estimator that has the alpha and the loss."""
+    return list(layers(estimator))[-1]
+
+
+def parameter_name(estimator: Any, name: str) -> str:
+    """Return the name under which ``set_params`` reaches a parameter of the innermost estimator."""
+    *wrappers, _ = layers(estimator)
+    steps = [each.steps[-1][0] if isinstance(each, Pipeline) else "regressor" for each in wrappers]
+    return "__".join([*steps, name])
+
+
+def look_up(estimator: Any, name: str) -> Any:
+    """Get an attribute; one that a wrapper lacks is its inner estimator's, with X transformed."""
+    owner = next((each for each in layers(estimator) if hasattr(each, name)), estimator)
+    found = getattr(owner, name)
+    if owner is not estimator and isroutine(found) and "X" in signature(found).parameters:
+        return lambda X, *args, **kwargs: found(inner_rows(estimator, X, owner), *args, **kwargs)
+    return found
+
+
+def inner_rows(estimator: Any, X: Any, receiver: Any = None) -> Any:
+    """Return X as it reaches the layer ``receiver``, by default the innermost."""
+    for layer in layers(estimator):
+        if layer is receiver:
+            break
+        if isinstance(layer, Pipeline) and len(layer) > 1:
+            X = layer[:-1].transform(X)
+    return X
+
+
+def inner_target(estimator: Any, y: Any) -> Any:
+    """Return y as it reaches the innermost estimator."""
+    for layer in layers(estimator):
+        if isinstance(layer, TransformedTargetRegressor):
+            y = _transform_target(layer, y)
+    return y
+
+
+def fit_wrappers(estimator: Any, X: Any, y: Any, params: dict[str, Any]) -> tuple[Any, Any, Any]:
+    """Fit all transformers in place, and return what the innermost estimator is to be fitted on."""
+    for layer in layers(estimator):
+        if isinstance(layer, Pipeline):
+            for_head, params = _share_out(layer, params)
+            if len(layer) > 1:
+                head = layer[:-1]
+                X = head.fit_transform(X, y, **for_head)
+                layer.steps[:-1] = head.steps  # with `memory`, they are copies
+        elif isinstance(layer, TransformedTargetRegressor):
+            if get_config()["enable_metadata_routing"]:
+                params = process_routing(layer, "fit", **params)["regressor"]["fit"]
+            regressor = layer.regressor
+            layer.set_params(regressor=DummyRegressor()).fit(X, y)
+            layer.regressor = layer.regressor_ = regressor
+            y = _transform_target(layer, y)
+    return X, y, params
+
+
+def rewrap(estimator: Any, inner: Any) -> Any:
+    """Return a copy of the fitted wrappers, with ``inner`` in place of the innermost estimator."""
+    *wrappers, _ = layers(estimator)
+    for wrapper in map(copy, reversed(wrappers)):
+        if isinstance(wrapper, Pipeline):
+            wrapper.steps = [*wrapper.steps[:-1], (wrapper.steps[-1][0], inner)]
+        else:
+            wrapper.regressor, wrapper.regressor_ = clone(inner), inner
+        inner = wrapper
+    return inner
+
+
+def _transform_target(wrapper: TransformedTargetRegressor, y: Any) -> Any:
+    transformed = wrapper.transformer_.transform(np.reshape(np.asarray(y), (len(y), -1)))
+    return np.reshape(np.asarray(transformed), np.shape(y))
+
+
+def _share_out(pipeline: Pipeline, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Split fit parameters into the transformers' and the last step's, which gets plain ones."""
+    *head, (last, _) = pipeline.steps
+    if get_config()["enable_metadata_routing"]:
+        for_last = process_routing(pipeline, "fit", **params)[last]["fit"]
+        if not head:
+            return {}, for_last
+        wanted = pipeline[:-1].get_metadata_routing().consumes("fit_transform", params)
+        return {name: params[name] for name in wanted}, for_last
+    prefixes = tuple(f"{name}__" for name, _ in head)
+    for_head = {name: value for name, value in params.items() if name.startswith(prefixes)}
+    rest = params.keys() - for_head.keys()
+    return for_head, {name.removeprefix(f"{last}__"): params[name] for name in rest}
