@@ -11,7 +11,7 @@ from scipy import sparse
 from .._grouping import weighted_means
 from .._typing import Floats, Ints
 from ..admm import NetworkLassoResult, solve_network_lasso
-from ..graph import Graph, components
+from ..graph import Graph, components, contract
 from ..losses import SquaredDistance
 from ..selection import Scale
 from ..tables import center_and_spread
@@ -135,10 +135,8 @@ class Path:
 
 def ties_between(graph: Graph, labels: Ints, count: int) -> sparse.csr_array:
     """Return the symmetric matrix of the weight of the edges between different clusters."""
-    first, second = labels[graph.edges].T
-    cross = np.flatnonzero(first != second)
-    ends = first[cross], second[cross]
-    ties = sparse.csr_array((graph.weights[cross], ends), shape=(count, count))
+    pairs, weights = contract(graph.edges, graph.weights, labels)
+    ties = sparse.csr_array((weights, tuple(pairs.T)), shape=(count, count))
     return ties + ties.T
 
 

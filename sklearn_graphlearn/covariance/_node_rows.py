@@ -14,7 +14,7 @@ from ..admm import solve_network_lasso
 from ..graph import Graph, Placement, RowMapper, contract
 from ..losses import SquaredDistance
 from ..selection import Scale, Verdict, make_folds, search_line
-from ..tables import read_numbers, shuffle_rows
+from ..tables import read_numbers, shuffle_rows, sort_columns
 
 _SMOOTHINGS = Scale(10.0, 1.0, 1e5)  # in rows: how much a typical node's neighbours count
 _FEWEST_BLOCKS, _BLOCK_ROWS = 128, 12
@@ -78,7 +78,8 @@ class NodeRows(NamedTuple):
 
     def folds(self) -> Ints:
         """Spread each node's rows over the folds, whatever their order."""
-        return make_folds(shuffle_rows(self.values), classes=self.nodes)
+        order = shuffle_rows(self.values[:, sort_columns(self.values)], weights=self.weights)
+        return make_folds(order, classes=self.nodes)
 
 
 def estimate_means(rows: NodeRows, graph: Graph, is_own: Bools) -> Floats:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._typing import Floats
-from ..selection import N_FOLDS, Scale, Verdict, search, search_line
+from ..selection import N_FOLDS, Scale, Verdict, search
 from ._matrices import to_correlation
 from ._solver import Estimate, solve_graphical_lasso
 
@@ -157,27 +157,29 @@ def choose_regularization(folds: Folds, refit: bool) -> Regularization:
             return Verdict.TAKE
         return Verdict.PASS if choice.alpha > start and gain > -_PRICE else Verdict.STOP
 
-    scales = {"alpha": Scale(_STEP, _SMALLEST_ALPHA, top, _EVEN_STEPS)}
-    best = min((search(Regularization(start, refit), scales, judge) for refit in refits), key=cost)
-    if best.refit == "full" and best.alpha >= start / _STEP and roots[best.alpha] ** 2 <= 2 * p:
-        return Regularization(_refine_by_ebic(folds, best.alpha), "full")
+    starts = [Regularization(start, refit) for refit in refits]
+    found = []
+    for choice in starts:  # fewer edges suit a full refit, or the kind that leads already
+        high = top if choice in (starts[0], min(starts, key=cost)) else start
+        scale = Scale(_STEP, _SMALLEST_ALPHA, high, _EVEN_STEPS)
+        found.append(search(choice, {"alpha": scale}, judge))
+    best = min(found, key=cost)
+    if best.refit == "full" and best.alpha > start / _STEP**1.5 and roots[best.alpha] ** 2 <= 2 * p:
+        return _refine_by_ebic(folds, best.alpha)
     return best
 
 
-def _refine_by_ebic(folds: Folds, start: float) -> float:
+def _refine_by_ebic(folds: Folds, start: float) -> Regularization:
     """Among few edges, the extended BIC on all rows places alpha more finely than folds can."""
     correlation, n_rows = folds.correlation(), folds.n_rows
-
-    @cache
-    def cost(alpha: float) -> float:
-        fit = select_and_refit(correlation, Regularization(alpha, "full"), n_rows, 0.1 / n_rows)[1]
+    costs: dict[int, tuple[float, Regularization]] = {}
+    for alpha in Scale(_STEP**0.25, low=start / _STEP).walk(start * _STEP**1.25, -1):
+        choice = Regularization(alpha, "full")
+        fit = select_and_refit(correlation, choice, n_rows, 0.1 / n_rows)[1]
         n_edges = int(np.count_nonzero(np.triu(fit.precision, 1)))
-        return n_rows * fit.objective + edge_cost(n_edges, len(correlation), n_rows)
-
-    def judge(alpha: float, best: float) -> Verdict:
-        return Verdict.TAKE if cost(alpha) < cost(best) - _LEAST_GAIN else Verdict.PASS
-
-    return search_line(start, Scale(_STEP**0.25, start / _STEP, start * _STEP), judge)
+        cost = n_rows * fit.objective + edge_cost(n_edges, len(correlation), n_rows)
+        costs.setdefault(n_edges, (cost, choice))
+    return min(costs.values())[1]
 
 
 def _as_correlation(scatter: Floats) -> Floats:

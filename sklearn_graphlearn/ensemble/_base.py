@@ -34,6 +34,7 @@ from ..selection import (
     read_classes,
     with_loose_tol,
 )
+from ..tables import sort_columns
 from ._encoding import Directions, TableEncoder
 from ._trees import BoostedTrees
 
@@ -123,6 +124,7 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
                 X, y, weights = _safe_indexing(X, kept), y[kept], weights[kept]
             self._encoder = TableEncoder(X, new_mapper(self.graph), weights)
             codes = self._encoder.code(X)
+            self._order = sort_columns(codes)  # since the trees draw columns by their positions
             encoded = self._encoder.for_lasso(X, self._encoder.features(codes))
             weighted = {"sample_weight": weights}
             dataset = Dataset(encoded, y, weighted, weighted)
@@ -203,7 +205,7 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
         return X, codes, self._encoder.for_lasso(X, self._encoder.features(codes))
 
     def _tree_inputs(self, encoded: Any, codes: Floats) -> Floats:
-        return np.hstack([codes, self._directions.project(encoded)])
+        return np.hstack([codes[:, self._order], self._directions.project(encoded)])
 
     def _at_mean(self, X: Any, means: Floats) -> Any:
         """Return the mean row at each place of X; a lasso's prediction there is the local level."""
@@ -233,7 +235,10 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
             learning_rate=self.learning_rate,
             max_iter=self.max_iter,
             max_leaf_nodes=int(np.clip(len(inputs) // _ROWS_FOR_A_LEAF, *_LEAVES)),
-            categorical_features=np.flatnonzero(self._encoder.is_category).tolist() or None,
+            categorical_features=np.flatnonzero(
+                np.take(self._encoder.is_category, self._order)
+            ).tolist()
+            or None,
             early_stopping=False,
             warm_start=True,
             random_state=check_random_state(self.random_state).randint(2**30),

@@ -8,7 +8,7 @@ from .._typing import Floats, Ints
 
 def contract(edges: Ints, weights: Floats, labels: Ints) -> tuple[Ints, Floats]:
     """Return the pairs of labels that edges join, in order, and the summed weight of each."""
-    first, second = labels[edges].T
+    first, second = labels.take(edges).T
     cut = np.flatnonzero(first != second)
     ends = np.minimum(first[cut], second[cut]), np.maximum(first[cut], second[cut])
     sums = sparse.csr_array((weights[cut], ends), shape=(labels.max() + 1,) * 2).tocoo()

@@ -8,31 +8,3 @@ from ._rows import SeenRows, read_classes
 from ._scoring import choose_scorer
 from ._search import Scale, Verdict, halve_gap, search, search_line
 from ._wrappers import fit_wrappers, inner_rows, innermost, layers, look_up, parameter_name
-
-__all__ = [
-    "N_FOLDS",
-    "SELECTIONS",
-    "Dataset",
-    "PathFitter",
-    "PathFolds",
-    "Scale",
-    "SeenRows",
-    "Split",
-    "Verdict",
-    "choose_scorer",
-    "fit_wrappers",
-    "halve_gap",
-    "inner_rows",
-    "innermost",
-    "layers",
-    "look_up",
-    "make_folds",
-    "make_splits",
-    "parameter_name",
-    "read_classes",
-    "scored_folds",
-    "search",
-    "search_line",
-    "select",
-    "with_loose_tol",
-]

@@ -58,22 +58,28 @@ def walk_alphas(low: float, high: float, selection: str, score: Callable[[float]
     start = min(_START * low, float(np.sqrt(low * high)))
     scores = {alpha: score(alpha) for alpha in dict.fromkeys([start, high])}
 
-    def judge(alpha: float, _: float) -> Verdict:
-        if alpha == high:
-            return Verdict.STOP
-        scores[alpha] = score(alpha)
-        seen = _Comparison(*tabulate(scores))
-        if alpha < start:
-            # A level stretch may also be the one at the top, with all the gain still to come.
-            is_level = seen.on_plateau[:3].all() and seen.clearly_worse[-1]
-            is_over = is_level or seen.shortfalls[0] > _SLIGHT * seen.noise
-            return Verdict.STOP if is_over else Verdict.PASS
+    def compare(alpha: float) -> _Comparison:
+        if alpha not in scores:
+            scores[alpha] = score(alpha)
+        return _Comparison(*tabulate(scores))
+
+    def going_up(alpha: float, _: float) -> Verdict:
+        seen = compare(alpha)
         n_past = len(scores) - 2 - seen.best  # the alphas between the best and the top
         if (n_past > 0 and seen.clearly_worse[-2]) or (n_past > 1 and seen.worse[-3:].all()):
             return Verdict.STOP
         return Verdict.TAKE if n_past <= 0 and seen.worse[0] else Verdict.PASS
 
-    search_line(start, Scale(_STRIDE, low, high, _EVEN_STRIDES), judge)
+    def going_down(alpha: float, _: float) -> Verdict:
+        seen = compare(alpha)
+        # A level stretch may also be the one at the top, with all the gain still to come.
+        is_level = seen.on_plateau[:3].all() and seen.clearly_worse[-1]
+        is_past = seen.shortfalls[0] > _SLIGHT * seen.noise
+        return Verdict.STOP if is_level or is_past else Verdict.PASS
+
+    if search_line(start, Scale(_STRIDE, start, high, _EVEN_STRIDES), going_up) == start:
+        n_steps = max(int(np.log(start / low) / np.log(_STRIDE)), 1)
+        search_line(start, Scale((start / low) ** (1 / n_steps), low, start), going_down)
     while True:
         alphas, table = tabulate(scores)
         chosen = float(alphas[select(alphas, table, selection)])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from enum import Enum, auto
 from functools import partial
-from math import inf, log, sqrt
+from math import inf, isclose, log, sqrt
 from typing import Any, NamedTuple, TypeVar
 
 Point = TypeVar("Point", bound=Any)  # a named tuple
@@ -28,7 +28,7 @@ class Scale(NamedTuple):
     def walk(self, value: float, direction: int) -> Iterator[float]:
         """Yield the values above ``value`` (direction 1) or below it (−1), and last that end."""
         end, count = self.high if direction > 0 else self.low, 0
-        while direction * (end - value) > 0:
+        while direction * (end - value) > 0 and not isclose(value, end):
             value *= self.step ** (direction if count < self.n_even else 2 * direction)
             value, count = min(max(value, self.low), self.high), count + 1
             yield value

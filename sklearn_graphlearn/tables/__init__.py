@@ -17,34 +17,3 @@ from ._frames import as_pandas, as_rows, as_table, is_table, unmask
 from ._labels import as_labels, find_respelt, preview, spelling
 from ._rows import distinct_rows, find_originals, merge_copies, shuffle_rows, sort_columns
 from ._spread import center_and_spread, standardize
-
-__all__ = [
-    "TICKS_A_DAY",
-    "ColumnCoding",
-    "Design",
-    "Kind",
-    "Term",
-    "as_labels",
-    "as_pandas",
-    "as_rows",
-    "as_table",
-    "center_and_spread",
-    "describe",
-    "distinct_rows",
-    "encode_table",
-    "find_originals",
-    "find_respelt",
-    "is_plain",
-    "is_table",
-    "kind_of",
-    "merge_copies",
-    "preview",
-    "read_matrix",
-    "read_numbers",
-    "refuse_covariance",
-    "shuffle_rows",
-    "sort_columns",
-    "spelling",
-    "standardize",
-    "unmask",
-]

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._typing import Floats, Ints
 from ._spread import standardize
@@ -35,15 +36,18 @@ def find_originals(X: Floats, Y: Floats | None = None) -> Ints:
     independent rows are often equal too. So equal rows are copies only if far more rows repeat than
     chance explains, or if the whole table repeats. Without ``Y``, half of the columns stand for it.
     """
-    X, Y = (X[:, 1::2], X[:, ::2]) if Y is None else (X, Y)
-    numbers, firsts = distinct_rows(np.hstack([Y, X]))
-    sizes, n_rows = np.bincount(numbers), len(numbers)
-    if len(firsts) < _FEWEST or _count_pairs(sizes) < _NEGLIGIBLE * n_rows:
-        return np.arange(n_rows)
-    by_chance = _count_pairs(n_rows) * _chance_of_a_match(X[firsts], Y[firsts])
-    if np.count_nonzero(sizes > 1) > _BEYOND_CHANCE * by_chance:
-        return firsts[numbers]
+    cells = _hash_cells(X if Y is None else np.hstack([X, Y]))
+    numbers = pd.factorize(cells.sum(axis=1))[0]
+    sizes = np.bincount(numbers)
+    if not _FEWEST <= len(sizes) < len(numbers):
+        return np.arange(len(numbers))
     order, times_entered = np.argsort(numbers, kind="stable"), np.gcd.reduce(sizes)
+    firsts, sizes = order[sizes.cumsum() - sizes], sizes // times_entered
+    if _count_pairs(sizes) >= _NEGLIGIBLE * sizes.sum():
+        halves = np.hsplit(cells[firsts], [X.shape[1] // 2 if Y is None else X.shape[1]])
+        by_chance = _count_pairs(sizes.sum()) * _chance_of_a_match(*halves)
+        if np.count_nonzero(sizes > 1) > _BEYOND_CHANCE * by_chance:
+            return firsts[numbers]
     return order[::times_entered].repeat(times_entered)[np.argsort(order)]
 
 
@@ -53,32 +57,39 @@ def merge_copies(originals: Ints, weights: Floats) -> tuple[Ints, Floats]:
     return rows, np.bincount(originals, weights)[rows].astype(float)
 
 
-def shuffle_rows(matrix: Floats) -> Ints:
-    """Return a random order of the rows, the same in whatever order and units the table comes."""
-    return np.random.default_rng(0).permutation(np.argsort(_row_keys(standardize(matrix))))
+def shuffle_rows(*parts: Floats, weights: Floats) -> Ints:
+    """Return a random order of the rows, the same in whatever order and units they come.
+
+    Each of the ``parts`` has some of the columns, and breaks the ties that those before it leave.
+    """
+    random = np.random.default_rng(0)
+    keys = [np.sum(standardize(part) * random.normal(size=part.shape[1]), axis=1) for part in parts]
+    return random.permutation(np.lexsort((weights, *reversed(keys))))
 
 
 def sort_columns(matrix: Floats) -> Ints:
     """Return an order of the columns that is the same in whatever order and units they come."""
     standard = standardize(matrix)
-    return np.argsort(_row_keys(standard) @ standard)
+    row_keys = np.einsum("ij,ij->i", standard, standard + np.pi)  # all columns count alike
+    return np.argsort(row_keys @ standard)
 
 
-def _row_keys(standard: Floats) -> Floats:
-    """A number that tells rows apart, and treats all columns alike."""
-    return np.einsum("ij,ij->i", standard, standard + np.pi)
+def _hash_cells(matrix: Floats) -> Ints:
+    """Return 64 bits for each cell, whose sum tells the rows of any set of columns apart."""
+    salts = 2 * pd.util.hash_array(np.arange(matrix.shape[1])) + 1
+    return salts * pd.util.hash_array(matrix.ravel() + 0.0).reshape(matrix.shape)  # −0 is 0
 
 
-def _chance_of_a_match(X: Floats, Y: Floats) -> float:
+def _chance_of_a_match(X: Ints, Y: Ints) -> float:
     """That of two rows, if Y were shuffled against X or, should that give more, every column."""
 
-    def matches(part: Floats) -> float:
-        return _count_pairs(np.bincount(distinct_rows(part)[0]))
+    def matches(hashes: Ints) -> float:
+        return _count_pairs(np.bincount(pd.factorize(hashes)[0]))
 
     n_pairs = _count_pairs(len(X))
     # One is added, since a lone column could match though it never does among distinct rows.
-    by_column = np.prod([(matches(column[:, None]) + 1) / n_pairs for column in (*X.T, *Y.T)])
-    return max(matches(X) * matches(Y) / n_pairs**2, float(by_column))
+    by_column = np.prod([(matches(column) + 1) / n_pairs for column in (*X.T, *Y.T)])
+    return max(matches(X.sum(axis=1)) * matches(Y.sum(axis=1)) / n_pairs**2, float(by_column))
 
 
 def _count_pairs(sizes: Ints | int) -> float:

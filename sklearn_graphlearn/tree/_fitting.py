@@ -165,7 +165,7 @@ class Fitter:
             return ByTest(self._rules, settings.significance)
         held_out = None
         if settings.criterion == "heldout":
-            order = np.arange(len(sample.outputs))
+            order = np.r_[0 : len(sample.outputs) : 2, 1 : len(sample.outputs) : 2]
             if settings.random_state is not None:
                 check_random_state(settings.random_state).shuffle(order)
             held_out = make_folds(order, 2, groups=sample.groups) == 1

@@ -26,14 +26,14 @@ _NEGLIGIBLE = 0.5  # deviance
 
 def leaf_folds(leaf_rows: list[Ints], orders: list[Ints | None], groups: Ints | None) -> Cells:
     """Divide each leaf's rows: by group, into stretches of a series, or else at random."""
-    cells = [
-        rows if order is None else rows[order]
-        for rows, order in zip(leaf_rows, orders, strict=True)
-    ]
-    order, leaves = np.concatenate(cells), np.arange(len(cells)).repeat([*map(len, cells)])
-    groups = groups if groups is not None and groups.max() >= N_FOLDS - 1 else None
-    folds = make_folds(order, classes=leaves[np.argsort(order)], groups=groups)
-    return [[rows[folds[rows] == fold] for rows in cells] for fold in range(N_FOLDS)]
+    if groups is not None and groups.max() >= N_FOLDS - 1:
+        by_group = make_folds(np.arange(len(groups)), groups=groups)
+        folds = [by_group[rows] for rows in leaf_rows]
+    else:
+        pairs = zip(leaf_rows, orders, strict=True)
+        folds = [make_folds(np.arange(len(rows)) if own is None else own) for rows, own in pairs]
+    leaves = list(zip(leaf_rows, folds, strict=True))
+    return [[rows[own == fold] for rows, own in leaves] for fold in range(N_FOLDS)]
 
 
 class HoldOut:

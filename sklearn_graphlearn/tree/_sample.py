@@ -33,7 +33,7 @@ class Sample:
         groups: Ints | None,
     ) -> None:
         rows, weights = merge_copies(find_originals(coded.T, outputs), weights)
-        shuffle = shuffle_rows(np.column_stack([coded.T[rows], outputs[rows], weights]))
+        shuffle = shuffle_rows(outputs[rows], coded.T[rows], weights=weights)
         order = rows[shuffle]
 
         self.coded, self.outputs = coded.take(order, axis=1), outputs[order]
