@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import geopandas
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import clone
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
 
 import sklearn_graphlearn as gl
 from sklearn_graphlearn.metrics import membership_error
@@ -178,6 +181,25 @@ def test_the_container(case, seed):
     pd.testing.assert_frame_equal(table, before)
 
 
+@on_tables
+@few
+@seeds
+def test_the_order_of_columns(case, seed):
+    table, _ = draw(seed)
+    seen = answer(case, table, convert=lambda X: X.iloc[:, ::-1])
+    if isinstance(case.model, gl.StableGraphicalLasso | gl.NetworkGraphicalLasso):
+        seen = seen[..., ::-1, ::-1]  # a row and a column for each variable
+    assert_same(seen, answer(case, table))
+
+
+@pytest.mark.parametrize("case", [CASES["regressor, no graph"], CASES["go-cart"]])
+def test_columns_with_numbers_for_names_are_matched_by_them(case):
+    table, _ = draw(0)
+    X = table[case.columns].set_axis([2020, 2021], axis=1)
+    model = clone(case.model).fit(X, table[case.target])
+    assert_allclose(model.predict(X[[2021, 2020]]), model.predict(X))
+
+
 @pytest.mark.parametrize("case", MAPPED.values(), ids=MAPPED)
 @few
 @given(seed=st.integers(0, 2**16), noise=st.sampled_from([1e-15, 1e-12, 1e-9]))
@@ -186,6 +208,65 @@ def test_the_last_digits_of_coordinates(case, seed, noise):
     other = table.copy()
     other[PLACES] *= 1 + noise * rng.normal(size=(len(table), 2))
     assert_same(answer(case, other), answer(case, table))
+
+
+def tuned(model):
+    return gl.RegularizationPath(model, alphas=[0.5, 50], cv=2)
+
+
+WITH_INTERVALS = {
+    "regressor": lambda graph: tuned(gl.NetworkLassoRegressor(graph=graph)),
+    "poisson": lambda graph: tuned(gl.NetworkLassoPoissonRegressor(graph=graph)),
+    "quantile": lambda graph: tuned(gl.NetworkLassoQuantileRegressor(graph=graph, tol=1e-6)),
+    "boosted": lambda graph: gl.BoostedNetworkLassoRegressor(graph=graph, cv=2, max_iter=5),
+}
+with_intervals = pytest.mark.parametrize("make", WITH_INTERVALS.values(), ids=WITH_INTERVALS)
+
+
+def uneven(seed, n_rows=120):
+    """Rows whose noise grows to the east, and with time."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.random((n_rows, 4)), columns=ON_MAP)
+    return X, 9 + X.a + (0.1 + X.east) * rng.normal(size=n_rows)
+
+
+@with_intervals
+@settings(max_examples=1)
+@seeds
+def test_intervals_ignore_the_container_the_order_of_columns_and_the_form_of_a_place(make, seed):
+    X, y = uneven(seed)
+    points = geopandas.points_from_xy(X.east, X.north)
+    expected = make(MAP).fit(X, y).predict_interval(X)
+    for graph, form in [
+        (MAP, pl.from_pandas(X.iloc[:, ::-1])),
+        (MAP, X.set_index(PLACES)),
+        (gl.KNNGraph([2, 3]), sparse.csr_array(X)),
+        (gl.KNNGraph("geometry"), geopandas.GeoDataFrame(X[["a", "b"]], geometry=points)),
+    ]:
+        assert_same(make(graph).fit(form, y).predict_interval(form), expected)
+
+
+def test_intervals_ignore_the_form_of_a_date_and_the_columns_that_a_pipeline_drops():
+    X, y = uneven(0)
+    X["day"] = pd.Timestamp("2020") + pd.to_timedelta((1000 * X.east).round(), "D")
+    lasso, used = gl.NetworkLassoRegressor(graph=gl.KNNGraph("day")), ["a", "day"]
+    expected = tuned(lasso).fit(X[used], y).predict_interval(X[used])
+    pick = make_column_transformer(("passthrough", used), verbose_feature_names_out=False)
+    path, X = (
+        tuned(make_pipeline(pick.set_output(transform="pandas"), lasso)),
+        X.astype({"day": str}),
+    )
+    assert_same(path.fit(X, y).predict_interval(X.iloc[:, ::-1]), expected)
+
+
+@with_intervals
+@settings(max_examples=1)
+@seeds
+def test_intervals_cover_though_each_row_was_entered_twice(make, seed):
+    X, y = uneven(seed, 1600)
+    twice = np.random.default_rng(seed).permutation(np.arange(1200) % 600)
+    low, high = make(MAP).fit(X.iloc[twice], y[twice]).predict_interval(X[600:]).T
+    assert 0.85 <= y[600:].between(low, high).mean() < 0.96
 
 
 def test_boosting_moves_no_more_than_its_trees_chance():

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from sklearn_graphlearn import (
     ConvexClustering,
+    GoCARTGraphRegressor,
     Graph,
     KNNGraph,
     NetworkLassoLogisticRegression,
@@ -83,3 +84,17 @@ def test_a_boolean_matrix_with_few_edges_is_never_made_of_floats():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert graph.n_edges == 2999 and peak < matrix.nbytes
+
+
+def test_a_matrix_for_each_of_many_rows_is_refused(container):
+    model = GoCARTGraphRegressor(0.5, max_depth=0).fit(X[:200], X[:8000].reshape(200, 120))
+    for method in model.predict_precision, model.predict_covariance:
+        with pytest.raises(ProblemTooLargeError, match="20,000 rows"):
+            method(X)
+
+
+def test_a_limit_in_the_first_version_of_control_groups_counts(container, tmp_path):
+    (tmp_path / "memory/user").mkdir(parents=True)
+    container.rename(tmp_path / "memory/user/memory.limit_in_bytes")
+    (tmp_path / "own").write_text("4:memory:/user/session\n")
+    assert free_memory() == pytest.approx(ROOM, rel=0.1)

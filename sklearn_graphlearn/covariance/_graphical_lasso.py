@@ -19,13 +19,14 @@ from .._kernel import kernel
 from .._memory import require_memory
 from .._typing import Floats
 from .._validation import check_option, fitting, read_rows
-from ..selection import N_FOLDS
+from ..selection import N_FOLDS, make_folds
 from ..tables import (
     find_originals,
     is_table,
     merge_copies,
     read_matrix,
     refuse_covariance,
+    shuffle_rows,
     unmask,
 )
 from ._edges import edge_summary, to_networkx
@@ -317,11 +318,11 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
         correlation, units = to_correlation(emp_cov)
         standard = centered / np.sqrt(emp_cov.diagonal())
         rows, weights = merge_copies(find_originals(standard), np.ones(len(standard)))
-        parts = NodeRows(standard[rows], weights, np.zeros_like(rows), 1)
-        parts = parts._replace(nodes=parts.folds(), n_nodes=N_FOLDS)
-        folds = Folds(parts.scatters(), parts.sizes(), parts.effective_count())
-        choice = choose_regularization(folds, refit=True)
-        penalty, start = select_and_refit(correlation, choice, folds.n_rows, self.tol)
+        labels = make_folds(shuffle_rows(standard := standard[rows], weights=weights))
+        parts = NodeRows(standard, weights, labels, N_FOLDS)
+        n_rows = weights.sum() ** 2 / (weights @ weights)  # Kish's effective number
+        choice = choose_regularization(Folds(parts.scatters(), parts.sizes(), n_rows), refit=True)
+        penalty, start = select_and_refit(correlation, choice, n_rows, self.tol)
         self.alpha_, self.penalty_ = choice.alpha, penalty * units
         return self.penalty_, start._replace(
             precision=start.precision / units, covariance=start.covariance * units

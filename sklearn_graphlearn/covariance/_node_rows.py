@@ -59,10 +59,6 @@ class NodeRows(NamedTuple):
         """Return each node's weight."""
         return sum_by(self.nodes, self.weights, self.n_nodes)
 
-    def effective_count(self) -> float:
-        """Return the number of equally weighted rows that would tell as much (Kish's)."""
-        return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
-
     def means(self) -> Floats:
         """Return each node's mean, or zero if it has no rows."""
         shares = self.weights / self.sizes()[self.nodes]

@@ -231,14 +231,12 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
         self, training: BoostingData, inputs: Floats, target: Any, n_outputs: int = 1, **params: Any
     ) -> tuple[BoostedTrees, Floats]:
         """Fit trees, and return them with their predictions of ``training.held_out``."""
+        is_category = np.take(self._encoder.is_category, self._order)
         booster = self._new_booster(
             learning_rate=self.learning_rate,
             max_iter=self.max_iter,
             max_leaf_nodes=int(np.clip(len(inputs) // _ROWS_FOR_A_LEAF, *_LEAVES)),
-            categorical_features=np.flatnonzero(
-                np.take(self._encoder.is_category, self._order)
-            ).tolist()
-            or None,
+            categorical_features=np.flatnonzero(is_category).tolist() or None,
             early_stopping=False,
             warm_start=True,
             random_state=check_random_state(self.random_state).randint(2**30),

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._grouping import connect
 from .._kernel import inline, kernel
@@ -30,6 +31,15 @@ class Adjacency(NamedTuple):
         starts, neighbors = matrix.indptr.astype(np.intp), matrix.indices.astype(np.uint32)
         edges = graph.edges.astype(np.uint32)
         return cls(edges, graph.weights / unit, starts, neighbors, matrix.data / unit)
+
+
+def find_borders(adjacency: Adjacency, labels: Ints, count: int) -> tuple[Ints, Floats]:
+    """Return the pairs of regions that touch, and the weight of the edges between each."""
+    cut = np.flatnonzero(find_cut(adjacency.edges, labels))
+    first, second = labels[adjacency.edges[cut]].T
+    ends = np.minimum(first, second), np.maximum(first, second)
+    borders = sparse.csr_array((adjacency.weights[cut], ends), shape=(count, count)).tocoo()
+    return np.column_stack(borders.coords).astype(np.intp), borders.data
 
 
 def connected_pieces(adjacency: Adjacency, labels: Ints) -> Ints:

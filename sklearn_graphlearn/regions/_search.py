@@ -7,8 +7,7 @@ import numpy as np
 
 from .._grouping import connect, sum_by
 from .._typing import Floats, Ints
-from ..graph import contract
-from ._borders import Adjacency, connected_pieces, find_cut, move_nodes
+from ._borders import Adjacency, connected_pieces, find_borders, find_cut, move_nodes
 from ._likelihood import LossKind
 from ._mergers import merge_sequence, summarize
 from ._models import SEARCH_TOL, RegionFit, RegionModels
@@ -70,7 +69,7 @@ class RegionSearch:
             return fit
         fit, sums = self.fitter.refit(fit, SEARCH_TOL)
         sizes = self._sizes(fit)
-        pairs, lengths = contract(self.adjacency.edges, self.adjacency.weights, fit.labels)
+        pairs, lengths = find_borders(self.adjacency, fit.labels, count)
         # Near the mean size, merging the small ones would leave no choice; they grow later instead.
         least = min(self.least_size, n_rows / (3 * target) if target > 1 else np.inf)
         merges, costs = merge_sequence(

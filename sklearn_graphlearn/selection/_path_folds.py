@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn import config_context, get_config
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags  # public, in spite of its name
 
 from .._process import ProgressBar
@@ -18,6 +18,7 @@ from .._typing import Floats, Ints
 from ._alphas import select, spend_alphas, tabulate, walk_alphas
 from ._fitters import PathFitter
 from ._folds import Split
+from ._rows import read_classes
 from ._wrappers import innermost, parameter_name
 
 Scorer = Callable[..., float]
@@ -66,11 +67,9 @@ class PathFold:
                 part._replace(X=_safe_indexing(part.X, split[0], axis=1)) for part in (train, test)
             )
         self.held_out, self._alpha_critical = test, alpha_critical
+        self._estimator, self._y, self._split = estimator, data.y, split
         self._fitter = train.prepare(estimator)
         self._fitter.hold_out(test.X)
-        self._lacks_a_class = is_classifier(estimator) and any(
-            len(np.unique(part.y)) < len(np.unique(data.y)) for part in (train, test)
-        )
         self._fits: dict[float, Any] = {}
 
     def fit(self, alpha: float, keep: float | None = None) -> Any:
@@ -97,7 +96,7 @@ class PathFold:
         try:
             return scorer(fitted, X, y, **params)
         except ValueError:
-            if not self._lacks_a_class:
+            if not self._lacks_a_class():
                 raise
             return np.nan  # some scorers refuse such a fold, which is then passed over
         except TypeError as error:
@@ -106,6 +105,11 @@ class PathFold:
         warnings.warn("The scorer takes no sample_weight, so scores are unweighted.", stacklevel=2)
         del params["sample_weight"]
         return self.score(alpha, scorer, keep)
+
+    def _lacks_a_class(self) -> bool:
+        if (classes := read_classes(self._estimator, self._y)) is None:
+            return False
+        return any(len(np.unique(classes[rows])) <= classes.max() for rows in self._split)
 
 
 class PathFolds:

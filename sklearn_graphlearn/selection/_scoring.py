@@ -66,9 +66,10 @@ def _log_loss_scorer(data: Dataset, class_weight: Any) -> Scorer:
     def score(estimator: Any, X: Any, y: Any, sample_weight: Any = 1.0) -> float:
         rows, y, weights = _outcomes(y, sample_weight)
         columns = pd.Index(estimator.classes_).get_indexer(y)
-        chances = np.where(columns < 0, 0, estimator.predict_proba(X)[rows, columns])
-        weights = weights * factors[pd.Index(classes).get_indexer(y)]
-        return float(np.average(np.log(chances.clip(np.finfo(float).eps)), weights=weights))
+        chances = estimator.predict_proba(X)[rows, columns].clip(np.finfo(float).eps)
+        # A class that the fit never saw says nothing of alpha, and would drown out the others.
+        weights = weights * factors[pd.Index(classes).get_indexer(y)] * (columns >= 0)
+        return float(np.average(np.log(chances), weights=weights)) if weights.any() else np.nan
 
     return score
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._typing import Floats
 from ._labels import find_respelt
-from ._text import refuse_misread_text, show_text
+from ._text import ISO_DATE, refuse_misread_text, show_text
 
 Kind = Literal["number", "date", "duration", "category", "geometry"]
 
@@ -19,7 +19,6 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(["timedelta", "timedelta64"], "duration"),
     **dict.fromkeys(["string", "bytes", "categorical", "interval", "time"], "category"),
 }
-_ISO_DATE = r"\d{4}-\d\d-\d\d"
 _TICK = np.timedelta64(1, "us")  # a float counts them exactly for 285 years either side of 1970
 TICKS_A_DAY = float(np.timedelta64(1, "D") / _TICK)
 _FILL = "Drop those rows, or fill the gaps, for example with SimpleImputer."
@@ -48,7 +47,7 @@ def kind_of(column: pd.Series) -> Kind:
     if present.empty and column.dtype.kind not in "mM":
         return "category" if column.dtype.name == "category" else "number"
     inferred = pd.api.types.infer_dtype(present)
-    if inferred == "string" and present.drop_duplicates().str.match(_ISO_DATE).all():
+    if inferred == "string" and present.drop_duplicates().str.match(ISO_DATE).all():
         try:
             _read_times(present)
         except ValueError:

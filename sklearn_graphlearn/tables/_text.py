@@ -5,31 +5,30 @@ from collections.abc import Hashable
 
 import pandas as pd
 
+from .._typing import Bools
 from ._labels import preview
 
-_FEW = 10  # values, which serve well enough as categories whatever they stand for
+ISO_DATE = r"\d{4}-\d\d-\d\d"
+_ORNAMENTS = r"\s[^\d\s]{1,4}$|[\s,'’$€£¥%<>−]"  # a unit, and all else that is there for people
+_FEW = 10  # values, which serve well enough as categories
 _STRAYS = 0.1  # of the distinct cells: the most that are something else, such as "?"
-_ORNAMENTS = r"[\s,'’$€£¥%]"  # of numbers that were written for people
-_SHORTEST_DATE = len("1/1/24")
 _SAMPLE = 100  # cells, since a date in an unknown form is slow to read
 
 
 def refuse_misread_text(name: Hashable, column: pd.Series) -> None:
     """Raise an error if a column of text is mostly numbers that are no codes, or mostly dates."""
     counts = column.dropna().astype(str).value_counts(sort=False)
-    if len(counts) <= _FEW or _are_codes(counts):
-        return
-    cells = counts.index[:: len(counts) // _SAMPLE + 1]
+    cells, are_many = counts.index[:: len(counts) // _SAMPLE + 1], len(counts) > _FEW
     is_number = pd.to_numeric(cells.str.replace(_ORNAMENTS, "", regex=True), "coerce").notna()
-    if _holds_for_most(is_number):
-        held, cure = f"numbers as {show_text(column)}", "pd.to_numeric, or read_csv's na_values"
-    elif _holds_for_most(~is_number & _look_like_dates(cells)):
-        held = f"dates as text that is not all ISO 8601, such as {preview(cells, 3)}"
-        cure = "pd.to_datetime and its format"
+    if are_many and _holds_for_most(is_number) and not _are_codes(counts):
+        fault, cure = f"numbers, but has {show_text(column)}", "to_numeric or read_csv's na_values"
+    elif _holds_for_most(~is_number & _look_like_dates(cells, n_parts=2 if are_many else 3)):
+        shown = preview(counts.index[~counts.index.str.match(ISO_DATE)].append(cells), 3)
+        fault, cure = f"dates, but not all in ISO 8601: {shown}", "to_datetime and its format"
     else:
         return
     raise ValueError(
-        f"The column {name!r} seems to hold {held}. Convert it with {cure}. If these are "
+        f"The column {name!r} seems to hold {fault}. Convert it with pandas' {cure}. If these are "
         "categories, say so with .astype('category')."
     )
 
@@ -44,16 +43,18 @@ def show_text(column: pd.Series) -> str:
 
 def _are_codes(counts: pd.Series) -> bool:
     """Whether digits are labels: of one length as postcodes, once each as ids, or much repeated."""
-    if not counts.index.str.isdecimal().all():
+    if not counts.index.str.fullmatch(r"\w*\d\w*").all():
         return False
     return counts.index.str.len().nunique() == 1 or counts.nunique() == 1 or counts.mean() >= _FEW
 
 
-def _look_like_dates(cells: pd.Index) -> pd.Series:
+def _look_like_dates(cells: pd.Index, n_parts: int) -> Bools:
+    """Whether pandas can read each cell, and it has a year and so many parts: "May" is a label."""
+    has_shape = cells.str.contains(r"\d\d") & (cells.str.count(r"\w+") >= n_parts)
     with warnings.catch_warnings(action="ignore"):  # of guesses, none of which is used
-        dates = pd.to_datetime(cells, errors="coerce", format="mixed", utc=True)
-    return dates.notna() & (cells.str.len() >= _SHORTEST_DATE) & cells.str.contains(r"\d\d")
+        return pd.to_datetime(cells.where(has_shape), "coerce", format="mixed", utc=True).notna()
 
 
-def _holds_for_most(is_true: pd.Series) -> bool:
-    return bool((~is_true).sum() <= max(_STRAYS * len(is_true), 3))
+def _holds_for_most(is_true: Bools) -> bool:
+    n_strays = len(is_true) - is_true.sum()
+    return bool(n_strays < len(is_true) / 2 and n_strays <= max(_STRAYS * len(is_true), 3))

@@ -232,3 +232,9 @@ def test_too_many_matrices_are_refused_at_once():
     X = pd.DataFrame(np.ones((2, 1000))).add_prefix("y").assign(node=[0, 1])
     with pytest.raises(MemoryError, match="Keep fewer"):
         fit(X, graph=Graph.chain(100_000))
+
+
+def test_few_nodes_take_few_iterations():
+    X = np.c_[np.arange(1000) // 100, np.random.default_rng(0).normal(size=(1000, 8))]
+    model = NetworkGraphicalLasso(0.03, fusion=0.1, graph=LabeledGraph(Graph.chain(10), 0))
+    assert model.fit(X).n_iter_ < 60

@@ -150,3 +150,42 @@ def test_rounding_does_not_choose_among_a_lattices_tied_neighbours(noise):
     graph = build(cells * 0.3048 + noise * np.random.default_rng(0).normal(size=cells.shape))
     assert_array_equal(graph.edges, build(cells).edges)
     assert np.bincount(graph.edges.ravel())[6 * 12 + 6] == 12
+
+
+def test_an_index_of_arrow_dates_is_read_as_a_column_of_them():
+    days = pd.Series(pd.date_range("1970-01-03", periods=3).date, dtype="date32[pyarrow]")
+    X = pd.DataFrame({"day": days, "x": 0.0, "site": 1})
+    for index in "day", ["site", "day"]:
+        assert_array_equal(KNNGraph(["day"]).read(X.set_index(index)).keys, [[2], [3], [4]])
+
+
+@pytest.mark.parametrize("crs", [4326, 3460, 3832])
+def test_a_polygon_across_180_has_its_centre_there(crs):
+    geopandas, shapely = pytest.importorskip("geopandas"), pytest.importorskip("shapely")
+    boxes = [shapely.box(179.6, -17, 180.2, -16), shapely.box(179.9, -17, 180.5, -16)]
+    shapes = geopandas.GeoDataFrame(geometry=boxes, crs=4326).to_crs(3460).to_crs(crs)
+    centres = KNNGraph("geometry", metric="haversine").read(shapes).keys
+    assert_allclose(centres, [[-16.5, 179.9], [-16.5, -179.8]], atol=1e-3)
+
+
+@pytest.mark.parametrize("graph", [MAP, KNNGraph(["lat", "lon"]), KNNGraph(metric="haversine")])
+@pytest.mark.parametrize("n_failed", [1, 100])
+def test_training_rows_at_the_origin_are_named(graph, n_failed):
+    X = CITY[["lat", "lon"]].copy()
+    X.iloc[:n_failed] = 0
+    with pytest.warns(UserWarning, match=r"\(0, 0\).*geocode"):
+        fit(X, graph)
+
+
+def test_a_coordinate_that_swamps_the_others_is_named():
+    days = pd.Timestamp("2020") + pd.to_timedelta(np.arange(150), "D")
+    for name, values in ("sold", days), ("height", np.linspace(0, 300, 150)):
+        with pytest.warns(UserWarning, match=f"'{name}' spreads.*weigh it"):
+            fit(CITY.assign(**{name: values}), KNNGraph(["lat", "lon", name]))
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_grid_through_the_origin_and_a_flat_landscape_are_not():
+    lat, lon = np.divmod(np.arange(150), 15)
+    fit(CITY.assign(lat=10 * lat - 50, lon=10 * lon))
+    fit(CITY.assign(height=np.linspace(0, 1e-4, 150)), KNNGraph(["lat", "lon", "height"]))
