@@ -2,7 +2,6 @@
 
 from collections.abc import Generator
 from functools import cached_property
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,17 +99,16 @@ class Path:
         With ``most``, only scout: let no cluster split, and stride while many more are left.
         """
         stage = self.solve(first := self._first_alpha())
-        alphas = Scale(_STEP).walk(first, 1)
-        for _ in range(_MAX_STEPS):
-            yield stage
-            if stage.n_clusters <= self.n_components:
-                return
+        alphas = Scale(_STEP, first, first * _STEP**_MAX_STEPS).walk(first, 1)
+        yield stage
+        while alphas and stage.n_clusters > self.n_components:
             if most is None:
-                stage = self.solve(next(alphas))
+                stage = self.solve(alphas.pop(0))
             else:
                 excess = stage.n_clusters / most
-                n_skipped = 3 if excess > 20 else 1 if excess > 4 else 0
-                stage = self.merge(stage, next(islice(alphas, n_skipped, None)))
+                n_steps = 4 if excess > 20 else 2 if excess > 4 else 1
+                stage, alphas = self.merge(stage, alphas[:n_steps][-1]), alphas[n_steps:]
+            yield stage
 
     def _stage(
         self, alpha: float, result: NetworkLassoResult, clusters: Ints, objective: float

@@ -201,10 +201,8 @@ def _search_strengths(validation: _JointValidation, start: Strengths, names: lis
             best = trial
             return Verdict.TAKE
         # Once all nodes are fused, or all edges gone, the deviance is level for a stretch.
-        is_near_below = any(
-            theirs / step ** (_MOST_TIES - 0.5) < mine < theirs
-            for mine, theirs, step in zip(strengths, best.strengths, _STEPS, strict=True)
-        )
+        farthest = np.divide(best.strengths, np.power(_STEPS, _MOST_TIES - 0.5))
+        is_near_below = np.any((farthest < strengths) & np.less(strengths, best.strengths))
         return Verdict.PASS if is_near_below and gain >= -_LEAST_GAIN else Verdict.STOP
 
     scales = {

@@ -157,13 +157,11 @@ def choose_regularization(folds: Folds, refit: bool) -> Regularization:
             return Verdict.TAKE
         return Verdict.PASS if choice.alpha > start and gain > -_PRICE else Verdict.STOP
 
+    # The cost may fall both ways. Fewer edges suit a full refit, or the kind that leads already.
     starts = [Regularization(start, refit) for refit in refits]
-    found = []
-    for choice in starts:  # fewer edges suit a full refit, or the kind that leads already
-        high = top if choice in (starts[0], min(starts, key=cost)) else start
-        scale = Scale(_STEP, _SMALLEST_ALPHA, high, _EVEN_STEPS)
-        found.append(search(choice, {"alpha": scale}, judge))
-    best = min(found, key=cost)
+    up, down = Scale(_STEP, start, top), Scale(_STEP, _SMALLEST_ALPHA, start, _EVEN_STEPS)
+    walks = [(starts[0], up), (min(starts, key=cost), up), *[(first, down) for first in starts]]
+    best = min([search(first, {"alpha": scale}, judge) for first, scale in walks], key=cost)
     if best.refit == "full" and best.alpha > start / _STEP**1.5 and roots[best.alpha] ** 2 <= 2 * p:
         return _refine_by_ebic(folds, best.alpha)
     return best
@@ -171,9 +169,9 @@ def choose_regularization(folds: Folds, refit: bool) -> Regularization:
 
 def _refine_by_ebic(folds: Folds, start: float) -> Regularization:
     """Among few edges, the extended BIC on all rows places alpha more finely than folds can."""
-    correlation, n_rows = folds.correlation(), folds.n_rows
+    correlation, n_rows, top = folds.correlation(), folds.n_rows, start * _STEP
     costs: dict[int, tuple[float, Regularization]] = {}
-    for alpha in Scale(_STEP**0.25, low=start / _STEP).walk(start * _STEP**1.25, -1):
+    for alpha in [top, *Scale(_STEP**0.25, start / _STEP, top).walk(top, -1)]:
         choice = Regularization(alpha, "full")
         fit = select_and_refit(correlation, choice, n_rows, 0.1 / n_rows)[1]
         n_edges = int(np.count_nonzero(np.triu(fit.precision, 1)))

@@ -34,7 +34,7 @@ from ..selection import (
     read_classes,
     with_loose_tol,
 )
-from ..tables import sort_columns
+from ..tables import distinct_rows, sort_columns
 from ._encoding import Directions, TableEncoder
 from ._trees import BoostedTrees
 
@@ -124,7 +124,8 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
                 X, y, weights = _safe_indexing(X, kept), y[kept], weights[kept]
             self._encoder = TableEncoder(X, new_mapper(self.graph), weights)
             codes = self._encoder.code(X)
-            self._order = sort_columns(codes)  # since the trees draw columns by their positions
+            # The trees draw columns by their positions, on which no result should depend.
+            self._order = sort_columns(codes[distinct_rows(codes)[1]])
             encoded = self._encoder.for_lasso(X, self._encoder.features(codes))
             weighted = {"sample_weight": weights}
             dataset = Dataset(encoded, y, weighted, weighted)

@@ -301,7 +301,7 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
 
 def _check_estimator(estimator: Any) -> BaseNetworkLasso:
     """Return the network lasso inside any pipelines."""
-    inner = next(layer for layer in layers(estimator) if not isinstance(layer, Pipeline))
+    inner, *_ = [layer for layer in layers(estimator) if not isinstance(layer, Pipeline)]
     if not isinstance(inner, BaseNetworkLasso):
         raise TypeError(
             "estimator must be a linear network lasso, such as NetworkLassoRegressor(graph=...), "

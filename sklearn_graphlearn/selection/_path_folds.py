@@ -109,7 +109,7 @@ class PathFold:
     def _lacks_a_class(self) -> bool:
         if (classes := read_classes(self._estimator, self._y)) is None:
             return False
-        return any(len(np.unique(classes[rows])) <= classes.max() for rows in self._split)
+        return min(len(np.unique(classes[rows])) for rows in self._split) <= int(classes.max())
 
 
 class PathFolds:

@@ -32,7 +32,7 @@ def choose_scorer(
         return check_scoring(estimator), name
     name = "log-likelihood" if hasattr(inner, "score_samples") else "score"
     # A pipeline scores as its last step does, but a transformed target by R², whatever the loss.
-    hides_loss = any(isinstance(each, TransformedTargetRegressor) for each in layers(estimator))
+    hides_loss = any([isinstance(each, TransformedTargetRegressor) for each in layers(estimator)])
     scorer = _inside_wrappers(type(inner).score) if hides_loss else check_scoring(estimator)
     return scorer, getattr(inner, "_score_name", name)
 

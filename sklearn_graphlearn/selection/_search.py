@@ -1,6 +1,6 @@
 """The one search on a log scale. A caller says how to judge a value, and this, which to try."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from enum import Enum, auto
 from functools import partial
 from math import inf, isclose, log, sqrt
@@ -21,17 +21,18 @@ class Scale(NamedTuple):
     """Values a factor ``step`` apart. After ``n_even`` steps a walk takes two at a time."""
 
     step: float
-    low: float = 0.0
-    high: float = inf
+    low: float
+    high: float
     n_even: float = inf
 
-    def walk(self, value: float, direction: int) -> Iterator[float]:
-        """Yield the values above ``value`` (direction 1) or below it (−1), and last that end."""
-        end, count = self.high if direction > 0 else self.low, 0
-        while direction * (end - value) > 0 and not isclose(value, end):
-            value *= self.step ** (direction if count < self.n_even else 2 * direction)
-            value, count = min(max(value, self.low), self.high), count + 1
-            yield value
+    def walk(self, value: float, direction: int) -> list[float]:
+        """Return the values above ``value`` (direction 1) or below it (−1), up to that end."""
+        end, values = self.high if direction > 0 else self.low, [value]
+        while direction * (end - values[-1]) > 0 and not isclose(values[-1], end):
+            n_steps = 1 if len(values) <= self.n_even else 2
+            value = values[-1] * self.step ** (direction * n_steps)
+            values.append(min(max(value, self.low), self.high))
+        return values[1:]
 
 
 def search_line(start: float, scale: Scale, judge: Callable[[float, float], Verdict]) -> float:

@@ -1,6 +1,5 @@
 """The one way to the estimator inside any ``Pipeline`` and ``TransformedTargetRegressor``."""
 
-from collections.abc import Iterator
 from copy import copy
 from inspect import isroutine, signature
 from typing import Any
@@ -14,20 +13,20 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
 
-def layers(estimator: Any, *through: str) -> Iterator[Any]:
-    """Yield the estimator and each one inside it; also those in the attributes ``through``."""
-    yield estimator
+def layers(estimator: Any, *through: str) -> list[Any]:
+    """Return the estimator and each one inside it; also those in the attributes ``through``."""
     if isinstance(estimator, Pipeline):
-        yield from layers(estimator[-1], *through)
+        inner = [estimator[-1]]
     elif isinstance(estimator, TransformedTargetRegressor):
-        yield from layers(getattr(estimator, "regressor_", estimator.regressor), *through)
-    elif name := next((name for name in through if hasattr(estimator, name)), None):
-        yield from layers(getattr(estimator, name), *through)
+        inner = [getattr(estimator, "regressor_", estimator.regressor)]
+    else:
+        inner = [getattr(estimator, name) for name in through if hasattr(estimator, name)]
+    return [estimator, *layers(inner[0], *through)] if inner else [estimator]
 
 
 def innermost(estimator: Any) -> Any:
     """Return the estimator that has the alpha and the loss."""
-    return list(layers(estimator))[-1]
+    return layers(estimator)[-1]
 
 
 def parameter_name(estimator: Any, name: str) -> str:
@@ -39,7 +38,9 @@ def parameter_name(estimator: Any, name: str) -> str:
 
 def look_up(estimator: Any, name: str) -> Any:
     """Get an attribute; one that a wrapper lacks is its inner estimator's, with X transformed."""
-    owner = next((each for each in layers(estimator) if hasattr(each, name)), estimator)
+    for owner in layers(estimator):
+        if hasattr(owner, name):
+            break
     found = getattr(owner, name)
     if owner is not estimator and isroutine(found) and "X" in signature(found).parameters:
         return lambda X, *args, **kwargs: found(inner_rows(estimator, X, owner), *args, **kwargs)

@@ -21,14 +21,14 @@ def refuse_misread_text(name: Hashable, column: pd.Series) -> None:
     cells, are_many = counts.index[:: len(counts) // _SAMPLE + 1], len(counts) > _FEW
     is_number = pd.to_numeric(cells.str.replace(_ORNAMENTS, "", regex=True), "coerce").notna()
     if are_many and _holds_for_most(is_number) and not _are_codes(counts):
-        fault, cure = f"numbers, but has {show_text(column)}", "to_numeric or read_csv's na_values"
+        fault, cure = f"numbers, but has {show_text(column)}", "pd.to_numeric, or na_values"
     elif _holds_for_most(~is_number & _look_like_dates(cells, n_parts=2 if are_many else 3)):
         shown = preview(counts.index[~counts.index.str.match(ISO_DATE)].append(cells), 3)
-        fault, cure = f"dates, but not all in ISO 8601: {shown}", "to_datetime and its format"
+        fault, cure = f"dates, but not all in ISO 8601: {shown}", "pd.to_datetime and its format"
     else:
         return
     raise ValueError(
-        f"The column {name!r} seems to hold {fault}. Convert it with pandas' {cure}. If these are "
+        f"The column {name!r} seems to hold {fault}. Convert it with {cure}. If these are "
         "categories, say so with .astype('category')."
     )
 

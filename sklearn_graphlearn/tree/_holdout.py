@@ -79,7 +79,7 @@ class HoldOut:
 
         def judge(trial: Amounts, best: Amounts) -> Verdict:
             gains = deviances(best) - deviances(trial)
-            borrows_more = any(getattr(trial, name) > getattr(best, name) for name in _BORROWED)
+            borrows_more = max(getattr(trial, name) - getattr(best, name) for name in _BORROWED) > 0
             needed = _NEGLIGIBLE + caution * (not borrows_more) * gains.std() * np.sqrt(len(gains))
             return Verdict.TAKE if gains.sum() > needed else Verdict.STOP
 
