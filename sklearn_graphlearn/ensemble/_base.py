@@ -42,6 +42,7 @@ _MANY_ROWS, _FOLDS_OF_MANY_ROWS = 5000, 2  # so few of the default folds are the
 _ROWS_FOR_THREADS = 50_000  # on fewer, growing a tree is mostly Python, and threads only queue
 _LEAVES, _ROWS_FOR_A_LEAF = (24, 48), 400
 _TOL = 1e-3  # of the lasso; a closer solve changes no prediction
+_BITS = 24  # of the lasso's predictions that the trees see
 _TRUST = 0.5  # in the weights that the folds choose; the rest is shared equally
 
 
@@ -226,7 +227,10 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
             for (lasso, X), test in zip(folds.fits_at(self.alpha_), tests, strict=True)
         ]
         by_row = pd.DataFrame(np.concatenate(predictions)).groupby(np.concatenate(tests))
-        return by_row.mean().to_numpy()
+        predicted = by_row.mean().to_numpy()
+        # The solver's last digits must not part equal predictions, or the trees would cut there.
+        unit = 2.0 ** (np.frexp(np.ptp(predicted) or predicted.max())[1] - _BITS)
+        return np.round(predicted / unit) * unit
 
     def _boost(
         self, training: BoostingData, inputs: Floats, target: Any, n_outputs: int = 1, **params: Any
