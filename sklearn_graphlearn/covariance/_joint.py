@@ -14,7 +14,6 @@ from ._matrices import VARIANCE_FLOOR, to_correlation
 from ._solver import solve_graphical_lasso
 
 _PROX_SHARE = 0.1  # of tol, that an inexact prox may use up
-_SMALL = 2000  # entries; with fewer, the solver's estimate of its excess is rougher
 _SINGULAR, _FLAT = 1e-10, 0.01  # eigenvalues of a correlation matrix
 
 
@@ -85,7 +84,7 @@ class JointProblem:
             loss,
             self.graph,
             **self._penalties(strengths),
-            tol=tol * min(self.scatters.size / _SMALL, 1),
+            tol=tol,
             init=init.result if init else None,
             **options,
         )

@@ -12,6 +12,7 @@ from ._matrices import floor_variances
 from ._node_rows import NodeRows, coarsen_nodes, estimate_means
 
 _OWN_MEAN, _OWN_MEAN_TO_CHOOSE = 2, 10  # the fewest rows from which a node takes its own mean
+_SMALL = 2000  # entries; with fewer, the solver judges its excess more roughly, so tol is lowered
 _ROUNDING = 1e-13  # of a column's largest value: less spread than this is none
 
 
@@ -100,11 +101,10 @@ def _fit_problem(
         choice = JointChoice(Strengths(alpha, fusion), None)
     options["max_iter"] = settings.max_iter
     strengths, refit = choice
-    fit = problem.solve(strengths, settings.tol, **options)
+    tol = settings.tol * min(problem.scatters.size / _SMALL, 1)
+    fit = problem.solve(strengths, tol, **options)
     if refit:
-        fit = problem.solve(
-            refit.raise_alpha(strengths), settings.tol, refit.discount(fit), fit, **options
-        )
+        fit = problem.solve(refit.raise_alpha(strengths), tol, refit.discount(fit), fit, **options)
     strengths = Strengths(*np.multiply(strengths, factors).tolist())
     n_iter = fit.result.n_iter if fit.result else 1
     return NodeModels(np.empty(0), fit.precisions, strengths, refit is not None, n_iter)

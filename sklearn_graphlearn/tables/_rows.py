@@ -36,7 +36,10 @@ def find_originals(X: Floats, Y: Floats | None = None) -> Ints:
     independent rows are often equal too. So equal rows are copies only if far more rows repeat than
     chance explains, or if the whole table repeats. Without ``Y``, half of the columns stand for it.
     """
-    cells = _hash_cells(X if Y is None else np.hstack([X, Y]))
+    matrix = X if Y is None else np.hstack([X, Y])
+    if len(pd.unique(matrix[:, 0])) == len(matrix):  # as in most measured tables
+        return np.arange(len(matrix))
+    cells = _hash_cells(matrix)
     numbers = pd.factorize(cells.sum(axis=1))[0]
     sizes = np.bincount(numbers)
     if not _FEWEST <= len(sizes) < len(numbers):
