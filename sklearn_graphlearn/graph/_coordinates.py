@@ -156,10 +156,8 @@ def _centres(name: Hashable, column: pd.Series, crs: Any) -> tuple[Floats, Float
         )
     shapes = shapes.copy() if crs is None else shapes.to_crs(crs).copy()
     shapes.crs = None  # or GeoPandas warns of centroids in degrees, which are near enough
-    if crs != _DEGREES:
-        return shapes.centroid.x, shapes.centroid.y
-    # A shape across 180° has its centroid half a world away, unless longitudes run up to 360°.
-    is_cut = shapes.bounds[:, 2] - shapes.bounds[:, 0] > 180
-    shapes[is_cut] = shapes[is_cut].transform(lambda xy: np.c_[xy[:, 0] % 360, xy[:, 1]])
+    is_cut = shapes.bounds[:, 2] - shapes.bounds[:, 0] > (180 if crs == _DEGREES else np.inf)
+    if is_cut.any():  # at 180°; the centroid is half a world away, unless longitudes run to 360°
+        shapes[is_cut] = shapes[is_cut].transform(lambda xy: np.c_[xy[:, 0] % 360, xy[:, 1]])
     centres = shapes.centroid
     return np.where(is_cut & (centres.x > 180), centres.x - 360, centres.x), centres.y
