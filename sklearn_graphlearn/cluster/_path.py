@@ -10,11 +10,12 @@ from scipy import sparse
 from .._grouping import weighted_means
 from .._typing import Floats, Ints
 from ..admm import NetworkLassoResult, solve_network_lasso
-from ..graph import Graph, components
+from ..graph import Graph, components, contract
 from ..losses import SquaredDistance
+from ..selection import Scale
 from ..tables import center_and_spread
 
-STEP = np.sqrt(2)  # between the alphas of a walk
+_STEP = np.sqrt(2)  # between the alphas of a walk
 _MAX_STEPS = 400
 _REACH = 5  # standard deviations
 _WORTH_MERGING = 0.8  # clusters for each node
@@ -97,17 +98,17 @@ class Path:
 
         With ``most``, only scout: let no cluster split, and stride while many more are left.
         """
-        stage = self.solve(self._first_alpha())
-        for _ in range(_MAX_STEPS):
-            yield stage
-            if stage.n_clusters <= self.n_components:
-                return
+        stage = self.solve(first := self._first_alpha())
+        alphas = Scale(_STEP, first, first * _STEP**_MAX_STEPS).walk(first, 1)
+        yield stage
+        while alphas and stage.n_clusters > self.n_components:
             if most is None:
-                stage = self.solve(stage.alpha * STEP)
+                stage = self.solve(alphas.pop(0))
             else:
                 excess = stage.n_clusters / most
-                steps = 4 if excess > 20 else 2 if excess > 4 else 1
-                stage = self.merge(stage, stage.alpha * STEP**steps)
+                n_steps = 4 if excess > 20 else 2 if excess > 4 else 1
+                stage, alphas = self.merge(stage, alphas[:n_steps][-1]), alphas[n_steps:]
+            yield stage
 
     def _stage(
         self, alpha: float, result: NetworkLassoResult, clusters: Ints, objective: float
@@ -132,10 +133,8 @@ class Path:
 
 def ties_between(graph: Graph, labels: Ints, count: int) -> sparse.csr_array:
     """Return the symmetric matrix of the weight of the edges between different clusters."""
-    first, second = labels[graph.edges].T
-    cross = np.flatnonzero(first != second)
-    ends = first[cross], second[cross]
-    ties = sparse.csr_array((graph.weights[cross], ends), shape=(count, count))
+    pairs, weights = contract(graph.edges, graph.weights, labels)
+    ties = sparse.csr_array((weights, tuple(pairs.T)), shape=(count, count))
     return ties + ties.T
 
 

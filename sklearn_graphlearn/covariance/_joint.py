@@ -31,6 +31,13 @@ class JointFit(NamedTuple):
     result: NetworkLassoResult | None
 
 
+class _Likelihood(LogDeterminant):
+    """One that is never polished far beyond ``tol``, which its inexact prox could not reach."""
+
+    def _is_cheap(self) -> bool:
+        return False
+
+
 @dataclass(frozen=True)
 class JointProblem:
     """Minimise Σ w·(tr(S·Ω) − log det Ω) + alpha·Σ|U∘Ω|_off + fusion·Σ weight·φ(U∘(Ω_j − Ω_k))."""
@@ -70,7 +77,7 @@ class JointProblem:
         least = alpha if discount is None else alpha * (1 - np.abs(discount).max())
         ridge = float(np.clip(2 * least, _SINGULAR, 0.1))
         guess = self._pooled + ridge * np.diag(self._pooled.diagonal())
-        loss = LogDeterminant(covariances, weights, _PROX_SHARE * tol, guess)
+        loss = _Likelihood(covariances, weights, _PROX_SHARE * tol, guess)
         if discount is None and self._least_variance + ridge < _FLAT:
             init = None  # along a collinear direction, a new guess is nearer than an earlier fit
         result = solve_network_lasso(
