@@ -63,7 +63,7 @@ FIRST_ROUND, ROUND_RATIO, SPLIT_ROUND = 2, 3, 10
 """A round's length, the most over all before it, and the usual one. Steps soon go stale at first,
 and choosing them costs three iterations."""
 SPLIT_GROWTH = 16
-"""Later a round is this part of all before it, so that the steps settle, but still follow a slide."""
+"""Later a round is this part of all before it: the steps must settle, yet follow a slide."""
 STIFFEST = {np.float32: 1e4, np.float64: 1e8}
 """The most for a step over the loss's curvature, which rounding would otherwise hide."""
 PATIENCE = 50
