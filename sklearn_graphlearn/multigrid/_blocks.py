@@ -53,6 +53,7 @@ class RowBlocks(NamedTuple):
         """
         stiffness = self.curvatures * np.einsum("ij,ij->i", self.design, self.design)
         give = tuning.GIVE * stiffness / degrees.take(self.owners)
+        give[give > tuning.MOST_GIVE] = 0
         return self._replace(curvatures=self.curvatures / (1 + give))
 
     def quickest(self, dtype: type) -> "RowBlocks | WholeBlocks":

@@ -16,3 +16,6 @@ DENSE_SHARE = 0.5
 """From so many rows a node for each unknown, whole inverses are quicker than low-rank ones."""
 GIVE = 0.35
 """How far a row gives way on coarser levels. At 1 the correction overshoots."""
+MOST_GIVE = 200.0
+"""A row that would be softened by more is left as it is. Beside so weak edges, the rough rule would
+overshoot by more than conjugate gradients can mend."""

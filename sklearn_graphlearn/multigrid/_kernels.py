@@ -124,8 +124,8 @@ def conjugate_step(
         slopes += move * load(residual, node, 0, lanes)
     share = total(overlaps) / last_energy
     energy = total(squares) - share * total(overlaps)
-    if not energy > 1e-3 * abs(total(squares)):  # nothing is left but rounding
-        return np.inf, 0.0
+    if not energy > 1e-3 * abs(total(squares)):  # only rounding is new: start afresh
+        return np.inf, abs(total(slopes))
     length = total(slopes) / energy
     for node in range(len(x)):
         move = load(guess, node, 0, lanes) - share * load(direction, node, 0, lanes)
