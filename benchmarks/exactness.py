@@ -62,7 +62,7 @@ def harsh(problems, paths):
             optimum = problem.optimum()
         except cp.SolverError:
             continue
-        options = {} if problem.is_default else {"max_iter": 2000}  # to warn sooner
+        options = {"max_iter": 10_000 if problem.is_default else 2000}  # to warn sooner
         for path, factors in ({"cold": ()} | paths).items():
             result = solve_warm(problem, factors, **options)
             above = problem.excess(result.x, optimum)
@@ -91,12 +91,12 @@ def counts(seeds):
     return (harsh_count_problem(seed, kind) for seed in seeds for kind in ("poisson", "pinball"))
 
 
-# The stopping rules were chosen on the seeds below 330, and below 50 for the counts.
+# The stopping rules were chosen on the seeds below 630, and below 50 for the counts.
 TOO_SLOW = {1003, 1007, 1010, 1013, 1023}  # for Clarabel
 LARGE = sorted(set(range(1000, 1025)) - TOO_SLOW)
 BENCHMARKS = {
     "small": small,
-    "harsh": lambda: harsh(map(harsh_problem, range(330, 630)), PATHS),
+    "harsh": lambda: harsh(map(harsh_problem, range(630, 930)), PATHS),
     "counts": lambda: harsh(counts(range(50, 100)), PATHS),
     "large": lambda: harsh((harsh_problem(seed, (20_000, 20_000)) for seed in LARGE), PATHS),
 }

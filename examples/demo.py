@@ -21,7 +21,7 @@ print(X.assign(price=price).head(3).round(2).to_string())
 
 # %%
 # The model is not told how many neighbourhoods there are.
-print("\nFitting on 3,000 sales (the first run also compiles the solver)...", flush=True)
+print("\nFitting on 3,000 sales...", flush=True)
 lasso = NetworkLassoRegressor(graph=KNNGraph(["lat", "lon"], metric="haversine"))
 model = NetworkLassoNeighborhoods(lasso).fit(X[train], price[train])
 

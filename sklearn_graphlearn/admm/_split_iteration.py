@@ -16,7 +16,7 @@ import numpy as np
 from .._simd import whole_row
 from .._typing import Floats
 from ..losses import RowLoss
-from ..multigrid import BorderedSystem, LinearSystem, Multigrid, Pattern
+from ..multigrid import BorderedSystem, LinearSystem, Multigrid, Pattern, least_weight
 from . import _constants as tuning
 from ._clusters import Fusion
 from ._kernels import add_moves
@@ -114,4 +114,5 @@ def edge_steps(problem: Problem, radius: Floats, stretch: Floats, spare: float) 
     margins *= 1 + is_open * radius.dtype.type(len(radius) / (np.count_nonzero(is_open) + 1) - 1)
     steps = tuning.EDGE_STEP * problem.penalty.firmness / (stretch + margins / radius)
     curvature = problem.loss.shape[1] * scale.cost / scale.distance**2
-    return steps.clip(1e-30, float(tuning.STIFFEST[radius.dtype.type] * curvature))
+    stiffest = float(tuning.STIFFEST[radius.dtype.type] * curvature)
+    return steps.clip(least_weight(radius.dtype), stiffest)

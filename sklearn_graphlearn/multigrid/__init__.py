@@ -2,7 +2,7 @@
 
 from ._blocks import RowBlocks
 from ._border import BorderedSystem
-from ._links import Pattern
+from ._links import Pattern, least_weight
 from ._system import LinearSystem, Multigrid
 
-__all__ = ["BorderedSystem", "LinearSystem", "Multigrid", "Pattern", "RowBlocks"]
+__all__ = ["BorderedSystem", "LinearSystem", "Multigrid", "Pattern", "RowBlocks", "least_weight"]

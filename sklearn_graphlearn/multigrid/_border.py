@@ -15,7 +15,7 @@ from .._threads import Threads
 from .._typing import Ints
 from . import _constants as tuning
 from ._blocks import RowBlocks
-from ._links import Links
+from ._links import Links, least_weight
 from ._system import LinearSystem, Multigrid
 
 
@@ -49,9 +49,8 @@ class BorderedSystem(LinearSystem):
         corner = pulls @ common + np.diag(blocks.ridge_counts.sum() * blocks.ridge[0] @ shared)
         wide = moves.astype(float)
         schur = corner - border @ wide.T - wide @ misses.T
-        inverse = np.linalg.inv(
-            schur + np.diag(tuning.DAMPING[dtype.type] * corner.diagonal() + 1e-300)
-        )
+        damping = tuning.DAMPING[dtype.type] * corner.diagonal() + least_weight(dtype)
+        inverse = np.linalg.inv(schur + np.diag(damping))
         b, guess, own, shared = self.b, self.guess, own.astype(dtype), shared.astype(dtype)
 
         def cycle() -> None:
@@ -59,9 +58,8 @@ class BorderedSystem(LinearSystem):
             np.matmul(b, own, out=inner.b)
             x = inner.cycle()
             totals = np.ones(len(b), dtype) @ b @ shared
-            change = (inverse @ (totals - moves @ inner.b.ravel() - misses @ x.ravel())).astype(
-                dtype
-            )
+            forces = totals - moves @ inner.b.ravel() - misses @ x.ravel()
+            change = (inverse @ forces).astype(dtype)
             x -= (change @ moves).reshape(x.shape)
             np.add(x @ own.T, shared @ change, out=guess)
 

@@ -51,6 +51,11 @@ class Pattern:
         return Links(self._starts, self._neighbours, weights.take(self._edges, mode="wrap"))
 
 
+def least_weight(dtype: np.dtype) -> np.floating:
+    """Return a weight that counts for nothing, but whose inverse can still be multiplied."""
+    return np.finfo(dtype).tiny ** 0.8
+
+
 def coarsen(links: Links) -> tuple[Ints, Links]:
     """Group strongly linked nodes; return each node's group, and the links between groups."""
     dtype, room = links.weights.dtype, len(links.weights) + 1

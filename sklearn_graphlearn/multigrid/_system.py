@@ -15,7 +15,7 @@ from .._typing import Floats, Ints
 from . import _constants as tuning
 from ._blocks import RowBlocks, WholeBlocks
 from ._kernels import ALL, EARLIER, conjugate_step, multiply, prolong, restrict, sum_weights, sweep
-from ._links import Links, coarsen
+from ._links import Links, coarsen, least_weight
 
 
 class LinearSystem:
@@ -32,7 +32,7 @@ class LinearSystem:
         n_nodes, dtype, lanes = links.n_nodes, links.weights.dtype, whole_row(blocks.p)
         vectors = padded_zeros(6 * n_nodes, blocks.p, dtype).reshape(6, n_nodes, -1)
         self.b, self.guess, self.x, self._guess_image, *last = vectors
-        self.degrees = np.full(n_nodes, 1e-30, dtype)
+        self.degrees = np.full(n_nodes, least_weight(dtype))
         """The sum of each node's weights; never quite zero, so that every block has an inverse."""
         sum_weights(links.starts, links.weights, self.degrees)
         pair = self.guess, self._guess_image
@@ -68,7 +68,7 @@ class LinearSystem:
             self.product()
             energy, gain = self._conjugate(energy)
             gains.append(gain)
-            left = sum(gains[-(len(gains) // 2) :])
+            left = sum(gains[-max(len(gains) // 2, 1) :])
             if left <= min(most, share * sum(gains)):
                 break
         return left
@@ -94,9 +94,8 @@ class Multigrid(LinearSystem):
         arrays = *links, *blocks.invert(self.degrees), self.b, self.guess, lanes
 
         def visit(reach: int, phase: list[Ints]) -> list[Call]:
-            return threads.side_by_side(
-                [[partial(sweep, reach, *arrays, nodes)] for nodes in phase]
-            )
+            tasks: list[list[Call]] = [[partial(sweep, reach, *arrays, nodes)] for nodes in phase]
+            return threads.side_by_side(tasks)
 
         self.steps = [call for phase in phases for call in visit(EARLIER, phase)]
         if not len(links.weights):

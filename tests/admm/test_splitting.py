@@ -116,6 +116,8 @@ def test_a_start_from_another_kind_of_problem_does_no_harm(earlier):
         pytest.param(93, id="a warm start looks settled"),
         pytest.param(142, id="conjugate gradients pause"),
         pytest.param(212, id="a few edges hold whole regions"),
+        pytest.param(436, id="rows far stiffer than edges"),
+        pytest.param(542, id="conjugate gradients stall"),
     ],
 )
 def test_harsh_paths_end_within_tol_without_the_polish_of_small_problems(seed, monkeypatch):
@@ -145,3 +147,11 @@ def test_a_quantile_model_follows_wild_targets_in_few_iterations(factor):
     y[::200] *= factor
     model = NetworkLassoQuantileRegressor(0.05, graph=MAP, max_iter=400).fit(X[:1000], y)
     assert model.n_iter_ < 400
+
+
+@pytest.mark.parametrize("alpha", [1e-300, 1e-40, 1e10])
+def test_an_extreme_alpha_gives_separate_models_or_one(alpha):
+    loss, one_node = squares(1600), np.zeros(1600, int)
+    limit = (loss, GRID) if alpha < 1 else (loss.merge(one_node), Graph.chain(1))
+    expected = solve_network_lasso(*limit, 0).objective
+    assert solve_network_lasso(loss, GRID, alpha).objective == pytest.approx(expected, rel=1e-4)

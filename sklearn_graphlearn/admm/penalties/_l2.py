@@ -59,7 +59,7 @@ def _split_step(
         moved = old + step * (old_copy + relaxation * (gap - old_copy))
         norm = np.sqrt(total(moved * moved))
         slack[edge], outer = limit - norm, norm if norm > limit else limit
-        new, ratio = (limit / outer) * moved, (outer - limit) / (step * limit)
+        new, ratio = (limit / outer) * moved, (outer - limit) / limit / step
         store(dual, edge, 0, new)
         stretch[edge], copy = ratio, ratio * new
         pull_together(forces, ends, edge, new + step * (gap - copy), lanes)
