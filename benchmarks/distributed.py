@@ -20,7 +20,7 @@ from sklearn_graphlearn.admm.distributed._partition import partition
 from sklearn_graphlearn.admm.penalties import L2
 
 N_WORKERS, P = 2, 8
-GOAL = Goal(1e-4, 1e-4, 0, 1000, (), 1.0)
+GOAL = Goal(1e-4, 1e-4, np.inf, 1000, (), 1.0)
 
 
 def spatial_problem(n_nodes):

@@ -91,13 +91,13 @@ def counts(seeds):
     return (harsh_count_problem(seed, kind) for seed in seeds for kind in ("poisson", "pinball"))
 
 
-# The stopping rules were chosen on the seeds below 630, and below 50 for the counts.
+# The stopping rules were chosen with the seeds below 930 in view, and below 100 for the counts.
 TOO_SLOW = {1003, 1007, 1010, 1013, 1023}  # for Clarabel
 LARGE = sorted(set(range(1000, 1025)) - TOO_SLOW)
 BENCHMARKS = {
     "small": small,
-    "harsh": lambda: harsh(map(harsh_problem, range(630, 930)), PATHS),
-    "counts": lambda: harsh(counts(range(50, 100)), PATHS),
+    "harsh": lambda: harsh(map(harsh_problem, range(2000, 2300)), PATHS),
+    "counts": lambda: harsh(counts(range(100, 150)), PATHS),
     "large": lambda: harsh((harsh_problem(seed, (20_000, 20_000)) for seed in LARGE), PATHS),
 }
 

@@ -77,10 +77,13 @@ HORIZON = 22
 """The moves still to go at a look; after as many iterations they grow, to thrice those."""
 KINK_HORIZON = 2
 """A factor on those moves for a piecewise linear loss, which slides for long at an even pace."""
+FLAT, FLAT_HORIZON = 0.03, 30
+"""Under that least eigenvalue of the features' correlations the moves grow by its inverse root, up
+to that factor: clusters creep along the flat direction."""
 NEAR_GOAL = 2.0
 """A relaxed move is about so many times that of a look, which is worth trying from then on."""
-SPLIT_COST = 6
-"""The sweeps that take as long as one iteration, on a small graph."""
+SPLIT_POLISH = 3.5
+"""An iteration costs several sweeps, so polishing aims higher by this power of their number."""
 DESCENT = 40
 """Iterations under the log penalty itself; later gains are small, and left to convex solves."""
 FLATTEST = 1e-4

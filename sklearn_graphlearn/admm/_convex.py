@@ -78,10 +78,8 @@ def _set_goal(backend: Backend, penalty: EdgePenalty, tol: float, max_iter: int)
     margins: tuple[float, ...] = (0.0, *tuning.SNAP_MARGINS) if polished_tol < tol / 10 else (0.0,)
     if tol >= tuning.SKETCH_TOL and size > tuning.BLOCK_SIZE and backend.has_certificate:
         margins = ()
-    polish_iter = tuning.POLISH_ITERATIONS // (tuning.SPLIT_COST if backend.splits(penalty) else 1)
-    return Goal(
-        tol, polished_tol, polish_iter, max_iter, margins, topology.n_nodes * backend.scale.cost
-    )
+    power = tuning.SPLIT_POLISH if backend.splits(penalty) else np.inf
+    return Goal(tol, polished_tol, power, max_iter, margins, topology.n_nodes * backend.scale.cost)
 
 
 def _fits_float32(scale: Scale, radius: Floats) -> bool:

@@ -48,19 +48,20 @@ class LocalBackend:
         problem = Problem(loss, penalty, layout.topology, radius, *rest)
         if self.splits(penalty):
             check_memory(loss.shape[0], len(radius), loss.shape[1], splitting_bytes)
-            point = problem.first_point(start, dtype if self._is_well_posed else np.float64)
-            return Splitting(problem, layout.pattern(problem.schedule), point, goal)
+            precision = dtype if self._flatness > tuning.FLATTEST else np.float64
+            pattern, point = layout.pattern(problem.schedule), problem.first_point(start, precision)
+            return Splitting(problem, pattern, point, goal, self._flatness)
         level = LocalSolve(problem, lambda: layout.components, problem.first_point(start, dtype))
         return sweeping(level, self, first_steps(scale, radius, penalty.fuses), start, goal)
 
     @cached_property
-    def _is_well_posed(self) -> bool:
-        """Say whether float32 can tell the flattest direction of the pooled loss from none."""
+    def _flatness(self) -> float:
+        """The least eigenvalue of the pooled Hessian, as a matrix of correlations."""
         assert isinstance(self._loss, RowLoss)
         hessian = self._loss.hessians(np.zeros(self.shape[0], np.uint32), 1)[0]
         sizes = np.sqrt(hessian.diagonal()) + 1e-150
         correlations = hessian / np.outer(sizes, sizes) + np.diag(hessian.diagonal() == 0)
-        return bool(np.linalg.eigvalsh(correlations)[0] > tuning.FLATTEST)
+        return float(abs(np.linalg.eigvalsh(correlations)[0]))
 
 
 def minimize(loss: BlockLoss) -> tuple[Floats, float]:

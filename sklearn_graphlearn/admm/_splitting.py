@@ -36,8 +36,12 @@ def suits(
 class Splitting:
     """The `Method` whose round ends near the goal, or where the steps are to be chosen anew."""
 
-    def __init__(self, problem: Problem, pattern: Pattern, point: Iterate, goal: Goal) -> None:
+    def __init__(
+        self, problem: Problem, pattern: Pattern, point: Iterate, goal: Goal, flatness: float
+    ) -> None:
         self._problem, self._pattern = problem, pattern
+        self._caution = np.clip(np.sqrt(tuning.FLAT / (flatness + 1e-300)), 1, tuning.FLAT_HORIZON)
+        self._caution *= tuning.KINK_HORIZON if problem.loss.has_kink else 1
         state = state_at(problem, point)
         size = max(problem.evaluate(point).size, tuning.ZERO_OPTIMUM * goal.total_cost)
         self._allowed, self._next_look = goal.polished_tol * size, 0
@@ -93,8 +97,7 @@ class Splitting:
 
     def _horizon(self, k: int) -> float:
         """Guess the moves still to go. A solve that has taken long is creeping, and has more."""
-        moves = max(tuning.HORIZON, k * min(k / tuning.HORIZON, 3))
-        return moves * tuning.KINK_HORIZON if self._problem.loss.has_kink else moves
+        return self._caution * max(tuning.HORIZON, k * min(k / tuning.HORIZON, 3))
 
     def _solve_roughly(self, k: int) -> Floats:
         """Return the move of x by one cycle, or by a few where one has proved too little."""

@@ -19,8 +19,8 @@ class Goal(NamedTuple):
     tol: float
     polished_tol: float
     """The tighter tolerance that is worth a few more iterations."""
-    polish_iter: int
-    """Up to so many iterations in all."""
+    polish_power: float
+    """It gives way to ``tol`` as this power of the share of those iterations that is spent."""
     max_iter: int
     margins: tuple[float, ...]
     """The ways to snap: an edge may count as fused with its dual so far past its radius."""
@@ -105,7 +105,8 @@ def _look(values: Values, n_iter: int, goal: Goal, rest: float) -> Look:
     # Where a loss's offset brings the objective near zero, tol is a share of that.
     size = min(max(abs(values.lagrangian + values.apart + rest), values.size / 100), values.size)
     size = max(size, tuning.ZERO_OPTIMUM * goal.total_cost)
-    tol = goal.polished_tol if n_iter < goal.polish_iter else goal.tol
+    spent = n_iter / max(tuning.POLISH_ITERATIONS, n_iter)
+    tol = max(goal.polished_tol, goal.tol * spent**goal.polish_power)
     allowed = tol * size if n_iter < goal.max_iter else np.inf
     return Look(n_iter, values.objective - values.lagrangian, size, allowed)
 

@@ -100,7 +100,7 @@ class TestOnThreeWorkers:
         rounds = []
         for name in ("threads", "dask"):
             with open_backend(LOSS, GRID, None, None, name) as backend:
-                goal = Goal(1e-4, 1e-4, 0, 500, (0.0, 1e-3, 1e-5), 1.0)
+                goal = Goal(1e-4, 1e-4, np.inf, 500, (0.0, 1e-3, 1e-5), 1.0)
                 problem = CONVEX_PENALTIES[penalty], GRID.weights / 5
                 level = backend.begin(*problem, float, None, goal).level
                 level.advance(Steps(0.7, 1), 500)

@@ -28,7 +28,7 @@ def iterated(graph, alpha, n_iter=14, node_penalty=None):
     with open_backend(
         losses.SquaredDistance(targets), graph, node_penalty, 1, "threads"
     ) as backend:
-        goal = Goal(1e-4, 1e-4, 0, n_iter, (), 1.0)
+        goal = Goal(1e-4, 1e-4, np.inf, n_iter, (), 1.0)
         level = backend.begin(L2(), alpha * backend.layout.weights, np.float64, None, goal).level
         level.advance(Steps(2.0, 1.0), n_iter)
     return level.iteration

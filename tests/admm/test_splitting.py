@@ -19,6 +19,7 @@ from sklearn_graphlearn.admm import _constants, _schedule
 from sklearn_graphlearn.admm._solve import open_backend
 from sklearn_graphlearn.admm.penalties import L1, L2, Laplacian, Shared, Sparsity
 from sklearn_graphlearn.datasets import make_city
+from testbed.harsh_counts import harsh_count_problem
 from testbed.harsh_problems import PATHS, harsh_problem, solve_warm
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
@@ -155,3 +156,11 @@ def test_an_extreme_alpha_gives_separate_models_or_one(alpha):
     limit = (loss, GRID) if alpha < 1 else (loss.merge(one_node), Graph.chain(1))
     expected = solve_network_lasso(*limit, 0).objective
     assert solve_network_lasso(loss, GRID, alpha).objective == pytest.approx(expected, rel=1e-4)
+
+
+def test_clusters_that_creep_along_collinear_features_are_not_taken_for_settled(monkeypatch):
+    monkeypatch.setattr(_constants, "POLISH_ITERATIONS", 0)
+    problem = harsh_count_problem(79, "poisson")
+    optimum = problem.optimum()
+    for factors in PATHS.values():
+        assert problem.excess(solve_warm(problem, factors, max_iter=2000).x, optimum) <= 1e-4
