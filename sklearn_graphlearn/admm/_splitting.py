@@ -40,8 +40,8 @@ class Splitting:
         self, problem: Problem, pattern: Pattern, point: Iterate, goal: Goal, flatness: float
     ) -> None:
         self._problem, self._pattern = problem, pattern
-        self._caution = np.clip(np.sqrt(tuning.FLAT / (flatness + 1e-300)), 1, tuning.FLAT_HORIZON)
-        self._caution *= tuning.KINK_HORIZON if problem.loss.has_kink else 1
+        creep = min(np.sqrt(tuning.FLAT / (flatness + 1e-300)), tuning.FLAT_HORIZON)
+        self._caution = max(creep, tuning.KINK_HORIZON if problem.loss.has_kink else 1)
         state = state_at(problem, point)
         size = max(problem.evaluate(point).size, tuning.ZERO_OPTIMUM * goal.total_cost)
         self._allowed, self._next_look = goal.polished_tol * size, 0

@@ -98,7 +98,6 @@ class LeastSquares(RowLoss):
         super().set_rho(rho)
         if not self._is_compact:
             self._own_rows()
-        self._gains = padded_zeros(*self._design.shape)
         stiffness = self._rho, self._ridge, self._ridge_counts
         _find_gains(self._starts, self._design, *stiffness, self._gains, self._lanes)
 
@@ -169,6 +168,7 @@ class LeastSquares(RowLoss):
         self._starts, self._order = starts, np.arange(starts[-1])
         self._design, self._targets = design, targets
         self._is_compact = True
+        self._gains = padded_zeros(len(design), p)
 
 
 @kernel

@@ -60,7 +60,7 @@ class RowBlocks(NamedTuple):
         """Return these blocks in the form that is quicker to invert and apply."""
         n_nodes, p = len(self.ridge_counts), self.p
         counts = np.bincount(self.owners)
-        if counts @ counts < n_nodes * (tuning.DENSE_SHARE * p) ** 2:
+        if n_nodes > tuning.FEW_NODES and counts @ counts < n_nodes * (tuning.DENSE_SHARE * p) ** 2:
             return self
         return WholeBlocks(padded(gram_sums(*self[:3], n_nodes, p), dtype), *self[3:])
 

@@ -19,3 +19,5 @@ GIVE = 0.35
 MOST_GIVE = 200.0
 """A row that would be softened by more is left as it is. Beside so weak edges, the rough rule would
 overshoot by more than conjugate gradients can mend."""
+FEW_NODES = 40
+"""So few have whole blocks at no cost, under which a row twice and a weight of 2 solve alike."""

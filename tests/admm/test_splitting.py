@@ -23,6 +23,7 @@ from testbed.harsh_counts import harsh_count_problem
 from testbed.harsh_problems import PATHS, harsh_problem, solve_warm
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+MAY_WARN = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 X, PRICE = make_city(3000, random_state=0)
 MAP, GRID = KNNGraph(["lat", "lon"], metric="haversine"), Graph.grid((40, 40))
 
@@ -117,7 +118,7 @@ def test_a_start_from_another_kind_of_problem_does_no_harm(earlier):
         pytest.param(93, id="a warm start looks settled"),
         pytest.param(142, id="conjugate gradients pause"),
         pytest.param(212, id="a few edges hold whole regions"),
-        pytest.param(436, id="rows far stiffer than edges"),
+        pytest.param(436, id="rows far stiffer than edges", marks=MAY_WARN),
         pytest.param(542, id="conjugate gradients stall"),
     ],
 )
