@@ -1,8 +1,12 @@
-"""A target of proportions: each row is a share of successes, and its weight the trials."""
+"""A target of events: a proportion with its trials as the weight, or a rate with its exposure."""
 
 import numpy as np
 
 from ._typing import Floats, Ints
+
+_SAME_COUNT = 1e-5  # relative; rates in single precision give equal counts this closely
+_WHOLE = 0.1  # the mean distance from a whole number that rounded rates leave; by chance it is 0.25
+_BEYOND_CHANCE = 8  # digits; a few counts, such as 20, 90 and 110, may share a factor by chance
 
 
 def are_proportions(y: np.ndarray) -> bool:
@@ -15,3 +19,23 @@ def split_trials(y: Floats, weights: Floats) -> tuple[Ints, Ints, Floats]:
     halves = np.array([1 - y, y]) * weights
     classes, rows = np.nonzero(halves)
     return rows, classes, halves[classes, rows]
+
+
+def event_unit(rates: Floats, exposures: Floats, is_binomial: bool) -> float | None:
+    """Return what one event adds to a rate times its exposure; None unless events are whole.
+
+    It is 1 as a rule, but 100,000 for a rate in 100,000 people, and any number for scaled weights.
+    """
+    amounts = np.array([rates, 1 - rates] if is_binomial else [rates]) * exposures
+    if not len(amounts := np.unique(amounts[amounts > 0])):
+        return None
+    gaps, exposures = np.diff(amounts, prepend=0), exposures[exposures > 0]
+    # Under equal exposures, the least gap may be no more than the last digit of rounded rates.
+    scaled = gaps[gaps > _SAME_COUNT * amounts].min() if np.ptp(exposures) else exposures[0]
+    powers = 10 ** (np.round(np.log10(amounts[0])) - np.arange(8))
+    for unit in sorted({scaled, 1.0, *powers[powers > 1]}, reverse=True):
+        counts = amounts / unit
+        is_telling = unit == 1 or len(amounts) * np.log10(max(unit, 10)) >= _BEYOND_CHANCE
+        if is_telling and np.abs(counts - np.rint(counts).clip(1)).mean() < _WHOLE:
+            return float(unit)
+    return None

@@ -132,6 +132,10 @@ class KNNGraph(RowMapper):
             weights[~weights.any(axis=1), 0] = 1
         return Placement(nodes, weights / weights.sum(axis=1, keepdims=True))
 
+    def place_nodes(self) -> Placement:
+        """Likewise for a row at each node's location."""
+        return self.place(self._locations)
+
     @cached_property
     def listed_graph(self) -> Graph:
         """``graph_`` with its nodes in the order in which the rows first visit them."""

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from .._estimator import Estimator
@@ -75,6 +76,11 @@ class RowMapper(Estimator, ABC):
     @abstractmethod
     def place(self, keys: Any, n_jobs: int | None = None) -> Placement:
         """Find the nodes of ``graph_`` whose models a new row takes."""
+
+    def place_nodes(self) -> Placement:
+        """Likewise for a row at each node of ``graph_``."""
+        count = self.graph_.n_nodes
+        return Placement(np.arange(count)[:, None], np.ones((count, 1)))
 
     @property
     def listed_graph(self) -> Graph:

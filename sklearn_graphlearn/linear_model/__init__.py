@@ -6,9 +6,11 @@ from ._neighborhoods import NetworkLassoNeighborhoods
 from ._poisson import NetworkLassoPoissonRegressor
 from ._quantile import NetworkLassoQuantileRegressor
 from ._regressor import NetworkLassoRegressor
+from ._uncertainty import LikelihoodNetworkLasso
 
 __all__ = [
     "BaseNetworkLasso",
+    "LikelihoodNetworkLasso",
     "NetworkLassoLogisticRegression",
     "NetworkLassoNeighborhoods",
     "NetworkLassoPoissonRegressor",

@@ -24,7 +24,9 @@ from .._validation import (
 )
 from ..admm import PENALTIES, NetworkLassoResult
 from ..graph import Graph, KNNGraph, Placement, RowMapper, new_mapper
+from ..posterior import Posterior
 from ._inference import INFERENCE_RULES, infer_models
+from ._observed import Observed
 from ._path import LinearPathFitter
 from ._problem import LinearProblem
 from ._scaling import Scaling, Units
@@ -52,6 +54,8 @@ class BaseNetworkLasso(Estimator, ABC):
     warm_start: bool
     n_jobs: int | None
     _results: list[NetworkLassoResult] | None = None
+    _observed: Observed | None  # None in a pickle
+    _posteriors: list[Posterior] | None  # one for each task, made on first use
     _nearest_only = False  # whether a new row takes one node's model, and never a blend
     _held_out: tuple[Any, Floats, Placement] | None = None  # a fold's test rows, placed once
 
@@ -207,6 +211,7 @@ class BaseNetworkLasso(Estimator, ABC):
         graph = self.mapper_.graph_
         self._check_tasks(task_bytes + solver_bytes(graph.n_nodes, graph.n_edges, n_unknowns))
         self._row_counts = np.bincount(nodes + 1, minlength=graph.n_nodes + 1)[1:]
+        given_weights = weights
         if self.standardize:  # shares and rates would otherwise leave the penalties far too strong
             weights = weights / min(self._typical_weight(y, weights, nodes), 1)
         self.feature_means_ = weights @ features / weights.sum()
@@ -215,7 +220,9 @@ class BaseNetworkLasso(Estimator, ABC):
             self._measure_target(y, weights),
             self.intercept_scaling if self.fit_intercept else None,
         )
-        return self._pose(self._scaling.design(features), y, weights, nodes)
+        design = self._scaling.design(features)
+        self._observed = Observed(design, y, given_weights, nodes)
+        return self._pose(design, y, weights, nodes)
 
     def _solve(
         self, problem: LinearProblem, init: list[NetworkLassoResult] | None
@@ -229,7 +236,7 @@ class BaseNetworkLasso(Estimator, ABC):
 
     def _adopt(self, problem: LinearProblem, models: Floats, clusters: Ints) -> None:
         """Set the fitted attributes from a model and a cluster at each of the problem's nodes."""
-        self._models = models
+        self._models, self._posteriors = models, None
         listing = self.mapper_.listing_
         by_size = np.argsort(-np.bincount(clusters, self._row_counts), kind="stable")
         self._clusters = np.argsort(by_size)[clusters]

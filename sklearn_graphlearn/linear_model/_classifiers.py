@@ -18,10 +18,12 @@ from .._typing import Floats, Ints
 from .._validation import check_number, check_sample_weight
 from ..graph import RowMapper
 from ..losses import Hinge, Logistic, NodeLoss
+from ..posterior import BINOMIAL
 from ._base import BaseNetworkLasso
 from ._one_sided import OneSidedRule
 from ._problem import LinearProblem
 from ._repeats import merge_repeats
+from ._uncertainty import LikelihoodNetworkLasso
 
 
 class _BaseClassifier(ClassifierMixin, BaseNetworkLasso):
@@ -197,7 +199,7 @@ class NetworkLassoSVC(_BaseClassifier):
         return np.ones_like(weights)  # the least score that has no loss
 
 
-class NetworkLassoLogisticRegression(_BaseClassifier):
+class NetworkLassoLogisticRegression(_BaseClassifier, LikelihoodNetworkLasso):
     """A logistic regression at each node of a graph, fused with its like.
 
     With node i's model (wᵢ, bᵢ), a row's weight s and its class y = ±1, it minimises::
@@ -226,6 +228,7 @@ class NetworkLassoLogisticRegression(_BaseClassifier):
     """
 
     _loss_type = Logistic
+    _family = BINOMIAL
     _score_name = "accuracy"
 
     def predict_proba(self, X: Any) -> Floats:

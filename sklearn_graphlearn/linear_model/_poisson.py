@@ -11,16 +11,17 @@ from .._typing import Floats, Ints
 from .._validation import check_sample_weight, read_target
 from ..graph import RowMapper
 from ..losses import Poisson
-from ._base import BaseNetworkLasso
+from ..posterior import POISSON
 from ._one_sided import OneSidedRule
 from ._problem import LinearProblem
 from ._repeats import merge_repeats
 from ._scaling import Units
+from ._uncertainty import LikelihoodNetworkLasso
 
 _LARGEST_SCORE = 600.0  # keeps the rate of a wild row finite and positive
 
 
-class NetworkLassoPoissonRegressor(RegressorMixin, BaseNetworkLasso):
+class NetworkLassoPoissonRegressor(RegressorMixin, LikelihoodNetworkLasso):
     """A Poisson regression at each node of a graph, fused with its like: for counts and rates.
 
     As in ``PoissonRegressor``, y is a rate, such as deaths over births, and ``sample_weight`` its
@@ -66,6 +67,7 @@ class NetworkLassoPoissonRegressor(RegressorMixin, BaseNetworkLasso):
     array([ 2.,  2.,  9., 11.])
     """
 
+    _family = POISSON
     _score_name = "D²"
 
     def __init__(

@@ -8,12 +8,13 @@ from sklearn.base import RegressorMixin
 from .._typing import Floats, Ints
 from ..graph import RowMapper
 from ..losses import LeastSquares
-from ._base import BaseNetworkLasso
+from ..posterior import NORMAL
 from ._problem import LinearProblem
 from ._scaling import Units
+from ._uncertainty import LikelihoodNetworkLasso
 
 
-class NetworkLassoRegressor(RegressorMixin, BaseNetworkLasso):
+class NetworkLassoRegressor(RegressorMixin, LikelihoodNetworkLasso):
     """A linear regression at each node of a graph, fused into neighbourhoods that share one.
 
     With node i's model (wᵢ, bᵢ) and a row's weight s, it minimises::
@@ -99,6 +100,8 @@ class NetworkLassoRegressor(RegressorMixin, BaseNetworkLasso):
     >>> model.local_coef(X[800:]).columns.tolist()
     ['area', 'age', 'rooms', 'intercept']
     """
+
+    _family = NORMAL
 
     def __init__(
         self,

@@ -57,3 +57,24 @@ class Scaling(NamedTuple):
             return coef, np.zeros(models.shape[:-1])
         offsets = np.einsum("...k,k->...", coef, self.features.offset)  # equal rows, equal bits
         return coef, self.user_scores(models[..., -1] * self.intercept) - offsets
+
+    def user_changes(self, changes: Floats) -> tuple[Floats, Floats]:
+        """Likewise for differences of models, such as errors."""
+        target = self.target._replace(offset=0 * self.target.offset)
+        return self._replace(target=target).user_models(changes)
+
+
+def standardize_design(
+    design: Floats, weights: Floats, has_intercept: bool
+) -> tuple[Floats, Floats]:
+    """Return a design with standard columns, and the matrix that takes its models to the given's.
+
+    A prior that treats all coefficients alike needs it, even where the estimator does not scale.
+    """
+    width = design.shape[1]
+    features = design[:, : width - has_intercept]
+    units = Units.measure(features, weights, True, has_intercept)
+    basis = np.diag(1 / np.append(units.scale, design[0, -1])[:width])
+    if has_intercept:
+        basis[-1, :-1] = -units.offset / units.scale / design[0, -1]
+    return Scaling(units, units, 1.0 if has_intercept else None).design(features), basis

@@ -27,7 +27,7 @@ class ErrorModel:
 
     Random forests predict the absolute error from a row's numbers and its prediction. Each leaves
     out a fold and judges that fold's errors, so rows of one group cannot vouch for each other.
-    They are grown on first use.
+    They are grown on first use. Where no target is negative, no bound is.
 
     ``predicted`` has the test rows of each of the ``splits`` in turn; the other arrays, all rows.
     """
@@ -45,6 +45,7 @@ class ErrorModel:
         rows, first = np.unique(np.concatenate(tests), return_index=True)
         weights = sum_by(originals, weights, len(y))  # a copy's error is no new one
         rows, first = rows[weights[rows] > 0], first[weights[rows] > 0]
+        self._lowest = 0 if y[rows].min() >= 0 else -np.inf
         self._inputs = np.column_stack([features[rows], predicted[first]])
         self._errors, self._weights = y[rows] - predicted[first], weights[rows] / weights.max()
         folds = np.repeat(np.arange(len(tests)), [len(test) for test in tests])[first]
@@ -64,7 +65,8 @@ class ErrorModel:
         )
         inputs = self._standardize(np.column_stack([features, predicted]))
         sizes = np.mean([forest.predict(inputs) for forest in forests], axis=0)
-        return predicted[:, None] + np.outer(sizes + _LEAST_SIZE, [-below, above])
+        bounds = predicted[:, None] + np.outer(sizes + _LEAST_SIZE, [-below, above])
+        return bounds.clip(min=self._lowest)
 
     @cached_property
     def _calibration(self) -> tuple[list[RandomForestRegressor], Floats]:

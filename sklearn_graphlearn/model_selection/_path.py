@@ -1,12 +1,13 @@
 """Cross-validation along alpha, with warm starts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from math import ceil
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin, clone, is_regressor
@@ -25,23 +26,30 @@ from .._validation import check_fraction, check_option, check_sample_weight, fit
 from ..selection import (
     SELECTIONS,
     Dataset,
+    Events,
+    Fold,
     PathFolds,
     SeenRows,
-    Split,
     choose_scorer,
+    inner_target,
     innermost,
     look_up,
     make_splits,
+    outer_target,
     parameter_name,
     read_classes,
     scored_folds,
     select,
+    transforms_target,
     with_loose_tol,
 )
 from ..tables import as_pandas, unmask
+from ._event_intervals import EventErrors, expected_target
 from ._intervals import ErrorModel
 
 _ENOUGH_HELD_OUT = 8000  # rows, to tell alphas apart
+# Folds that split events tell close alphas apart. A walk's long strides would cost 2% in error.
+_ALPHAS_OF_A_MAP = 15
 
 
 class RegularizationPath(MetaEstimatorMixin, Estimator):
@@ -63,7 +71,9 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
     cv : int, splitter or iterable of splits, default=None
         A number of folds (5 for None) is shuffled, stratified for a classifier, and keeps each of
         ``groups`` together, or else the copies of a row. With None, ``alphas="auto"`` scores only
-        as many of the five as hold out 8,000 rows, and at least two, unless there are groups.
+        as many of the five as hold out 8,000 rows, and at least two, unless there are groups. For
+        counts and proportions with one row a node of a `LabeledGraph`, None deals each row's events
+        to ten folds instead.
     scoring : str or callable, default=None
         One scikit-learn scorer. None is the estimator's ``score``; but under ``alphas="auto"``, a
         classifier that gives probabilities is scored by their negated log loss, and a Poisson
@@ -172,7 +182,10 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
             whole = self._data.prepare(self._template)  # finds faults before any long work
             self._rows = SeenRows(whole.template, X)
             originals = self._rows.originals(y)
-            splits = self._split(originals, for_split)
+            self._events = Events.read(self._template, self._data)
+            splits = self._split(whole.template, originals, for_split)
+            if self._walks and isinstance(splits[0][1], Dataset):
+                alphas = _ALPHAS_OF_A_MAP
             estimator, consensus = self._template, np.inf
             if not np.isnan(whole.alpha_critical):
                 self.alpha_critical_ = whole.alpha_critical
@@ -202,12 +215,14 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
         """Predict with ``best_estimator_``."""
         return self._best().predict(X)
 
-    @available_if(lambda path: is_regressor(path.estimator))
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+    @available_if(lambda path: is_regressor(path.estimator) or vars(path).get("_events"))
+    def predict_interval(self, X: Any, coverage: float = 0.9, sample_weight: Any = None) -> Floats:
         """Return bounds between which each row's target lies with probability ``coverage``.
 
         They come from the out-of-fold errors at ``alpha_``, and are wider for rows like those that
-        had larger errors. They hold for new rows that are as new as the folds' were.
+        had larger errors. They hold for new rows that are as new as the folds' were. For counts and
+        proportions they narrow with the exposure, and allow for overdispersion. Where no target is
+        negative, no bound is.
 
         Parameters
         ----------
@@ -215,19 +230,59 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
             The rows, as for :meth:`predict`.
         coverage : float, default=0.9
             Between 0 and 1. The rest is shared equally between the two sides.
+        sample_weight : float or array-like of shape (n_rows,), default=None
+            For counts, the new rows' exposure, and for proportions their trials. None is the
+            median of the training rows'.
 
         Returns
         -------
         ndarray of shape (n_rows, 2)
-            The lower and the upper bounds.
+            The lower and the upper bounds, in the units of y: rates, if y holds rates.
         """
         check_fraction(coverage, "coverage")
-        predicted = np.ravel(self.predict(X))
+        best = self._best()
+        if isinstance(self._errors, EventErrors):
+            fitted = self._best_with_rows() if self._errors.lasting is None else best
+            return self._errors.interval(fitted, X, coverage, sample_weight)
         if self._errors is None:
             raise ValueError("predict_interval needs a path that was fitted on a single target.")
-        bounds = self._errors.interval(self._rows.encode(self._best(), X), predicted, coverage)
-        is_positive = get_tags(innermost(self.estimator)).target_tags.positive_only
-        return bounds.clip(min=0) if is_positive else bounds
+        if sample_weight is not None:
+            raise ValueError("sample_weight is for the exposure of counts or proportions alone.")
+        predicted = np.ravel(best.predict(X))
+        return self._errors.interval(self._rows.encode(best, X), predicted, coverage)
+
+    @available_if(lambda path: hasattr(innermost(path.estimator), "local_summary"))
+    def local_summary(self, X: Any, coverage: float = 0.9) -> pd.DataFrame:
+        """Return each row's coefficients and mean, with intervals.
+
+        See :meth:`NetworkLassoRegressor.local_summary`. Inside a ``TransformedTargetRegressor``
+        the coefficients are on the transformed scale, and the mean on that of :meth:`predict`.
+        """
+        best = self._best_with_rows()
+        table = look_up(best, "local_summary")(X, coverage)
+        n_terms = innermost(best).coef_.shape[-1] + 2
+        means = slice(n_terms - 1, None, n_terms)
+        values = outer_target(best, table.iloc[means].to_numpy())
+        table.iloc[means] = np.column_stack([values[:, 0], np.sort(values[:, 1:])])
+        if isinstance(X, pd.DataFrame):  # a transformer may have dropped the index
+            labels = [table.index.get_level_values(k) for k in range(1, table.index.nlevels)]
+            rows = X.index.to_flat_index().repeat(len(table) // len(X)).rename("row")
+            table.index = pd.MultiIndex.from_arrays([rows, *labels])
+        return table
+
+    @available_if(lambda path: hasattr(innermost(path.estimator), "exceedance"))
+    def exceedance(self, X: Any, threshold: Any) -> Floats:
+        """Return the probability that each row's mean is above ``threshold``, in the units of y.
+
+        See :meth:`NetworkLassoRegressor.exceedance`.
+        """
+        best = self._best_with_rows()
+        if not transforms_target(best):
+            return look_up(best, "exceedance")(X, threshold)
+        bars = inner_target(best, np.atleast_1d(threshold)).reshape(np.shape(threshold))
+        chances = look_up(best, "exceedance")(X, bars)
+        of_least, of_most = inner_target(best, np.quantile(self._data.y, [0, 1]))
+        return chances if of_least <= of_most else 1 - chances
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """Return the score of ``best_estimator_``, by its own ``score`` method."""
@@ -298,6 +353,12 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
             raise NotFittedError("This path has no model: set refit=True, or use estimator_at.")
         return self.best_estimator_
 
+    def _best_with_rows(self) -> Any:
+        """Return ``best_estimator_``, fitted again if a pickle has left its rows behind."""
+        if innermost(self._best())._observed is None:
+            self.best_estimator_ = self.estimator_at(self.alpha_)
+        return self.best_estimator_
+
     def _check_parameters(self) -> Any:
         """Check the parameters, and return ``alphas``, with a list as an array."""
         check_option(self.selection, "selection", SELECTIONS)
@@ -336,9 +397,13 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
         takes_groups = has_fit_parameter(innermost(self.estimator), "groups")
         return params | weighted | (grouped if takes_groups else {}), weighted, grouped
 
-    def _split(self, originals: Ints, params: dict[str, Any]) -> list[Split]:
-        """Return the splits to score on; ``params`` are the splitter's."""
+    def _split(self, template: Any, originals: Ints, params: dict[str, Any]) -> Sequence[Fold]:
+        """Return the folds to score on; ``params`` are the splitter's."""
         X, y, _, score_params = self._data
+        is_default = self.cv is None and params.get("groups") is None
+        if is_default and self._events and self._events.are_to_be_split(template, X, originals):
+            folds = self._events.split(self._data, originals, self.random_state)
+            return folds[: self._count_folds(ceil(len(y) / len(folds)))]
         splits = make_splits(
             self.cv,
             X,
@@ -349,23 +414,28 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
             random_state=self.random_state,
             **params,
         )
-        if self._walks and self.cv is None and params.get("groups") is None:
-            return splits[: max(2, ceil(_ENOUGH_HELD_OUT / len(splits[0][1])))]
-        return splits
+        return splits[: self._count_folds(len(splits[0][1]))] if is_default else splits
+
+    def _count_folds(self, n_tested: int) -> int | None:
+        """Return how many default folds are worth scoring, if each tests so many rows."""
+        return max(2, ceil(_ENOUGH_HELD_OUT / n_tested)) if self._walks else None
 
     def _measure_errors(
-        self, folds: PathFolds, splits: list[Split], originals: Ints
-    ) -> ErrorModel | None:
-        """Keep the out-of-fold errors of a regressor with one target."""
-        _, y, fit_params, _ = self._data
-        if not is_regressor(self.estimator) or np.shape(y)[1:] not in ((), (1,)):
+        self, folds: PathFolds, splits: Sequence[Any], originals: Ints
+    ) -> ErrorModel | EventErrors | None:
+        """Keep the out-of-fold errors of a regressor with one target, or of proportions."""
+        (_, y, fit_params, _), events = self._data, self._events
+        if events and isinstance(splits[0][1], Dataset):
+            return EventErrors.of_split_events(events)
+        if not (events or is_regressor(self.estimator)) or np.shape(y)[1:] not in ((), (1,)):
             return None
-        predicted = [np.ravel(model.predict(rows)) for model, rows in folds.fits_at(self.alpha_)]
+        predicted = np.concatenate([expected_target(*fit) for fit in folds.fits_at(self.alpha_)])
+        if events:
+            tested = np.concatenate([test for _, test in splits])
+            return EventErrors.of_held_out_rows(events, tested, predicted)
         y = np.asarray(y, dtype=float).ravel()
         weights = check_sample_weight(fit_params.get("sample_weight"), len(y))
-        return ErrorModel(
-            self._rows.numbers, y, weights, originals, splits, np.concatenate(predicted)
-        )
+        return ErrorModel(self._rows.numbers, y, weights, originals, splits, predicted)
 
     def _count_clusters(self) -> Ints:
         if self._cluster_counts is None:

@@ -1,3 +1,4 @@
+from ._atlas import AtlasDisplay as AtlasDisplay
 from ._cone import ConeDisplay as ConeDisplay
 from ._criterion import CommunityCountDisplay as CommunityCountDisplay
 from ._leaf_graph import LeafGraphDisplay as LeafGraphDisplay

@@ -12,10 +12,10 @@ from matplotlib.patheffects import withStroke
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from .._typing import Floats, Ints
+from .._typing import Bools, Floats, Ints
 from ..cluster import ConvexClustering
 from ..graph import Graph, KNNGraph
-from ..linear_model import BaseNetworkLasso, NetworkLassoNeighborhoods
+from ..linear_model import BaseNetworkLasso, LikelihoodNetworkLasso, NetworkLassoNeighborhoods
 from ..tables import as_labels, preview
 from ._areas import Areas, check_polygons, trace_points, trace_polygons
 from ._layout import count_links, lay_out, read_positions
@@ -42,6 +42,7 @@ from ._style import (
 
 _MOST_CONTRASTED = 500  # smaller clusters take the colours in turn
 _TINT = 0.3  # the white in a filled cluster's colour
+_FADED, _COVERAGE = 0.25, 0.9  # the opacity of a coefficient whose interval holds zero
 
 
 class NeighborhoodDisplay:
@@ -61,6 +62,8 @@ class NeighborhoodDisplay:
         Each node's cluster, from 0 for the largest; -1 for none.
     values : Series of shape (n_nodes,), default=None
         What to colour by, in place of the clusters. Its name labels the colour bar.
+    faded : ndarray of bool of shape (n_nodes,), default=None
+        The nodes whose value cannot be told from zero.
     axis_names : pair of str, default=None
         The names of x and y. Without them there are no axes, and a small graph's nodes are named.
     aspect : float or "auto", default=1.0
@@ -109,6 +112,7 @@ class NeighborhoodDisplay:
         clusters: Ints,
         *,
         values: pd.Series | None = None,
+        faded: Bools | None = None,
         axis_names: tuple[Any, Any] | None = None,
         aspect: Any = 1.0,
         axis_kinds: tuple[str, str] = ("number", "number"),
@@ -118,6 +122,7 @@ class NeighborhoodDisplay:
         self.positions = positions
         self.clusters = clusters
         self.values = values
+        self.faded = faded
         self.axis_names = axis_names
         self.aspect = aspect
         self.axis_kinds = axis_kinds
@@ -129,6 +134,7 @@ class NeighborhoodDisplay:
         estimator: Any,
         *,
         coefficient: Any = None,
+        fade: bool = True,
         positions: Any = None,
         geometry: Any = None,
         fill: bool | None = None,
@@ -145,6 +151,9 @@ class NeighborhoodDisplay:
             What to colour by, in place of the clusters: a feature, ``"intercept"``, with more than
             two classes (class, feature), or the ``"stability"`` of neighbourhoods. The intercept is
             drawn as the model's value for a typical row, whose features are the training means.
+        fade : bool, default=True
+            Whether to fade a feature's coefficient where its 90% interval holds zero, for a model
+            that has intervals. They take about ten fits' time.
         positions : mapping, DataFrame or array-like of shape (n_nodes, 2), default=None
             Each node's x and y, by label or in the order of ``graph_.nodes``. By default they are
             a ``KNNGraph``'s first two coordinates, and any other graph is laid out.
@@ -198,7 +207,8 @@ class NeighborhoodDisplay:
             positions = lay_out(graph, clusters)
         if areas is None and (is_few and is_flat if fill is None else fill):
             areas = trace_points(positions, clusters, frame.get("aspect", 1.0))
-        display = cls(graph, positions, clusters, values=values, areas=areas, **frame)
+        faded = _holds_zero(model, coefficient) if fade and values is not None else None
+        display = cls(graph, positions, clusters, values=values, faded=faded, areas=areas, **frame)
         return display.plot(ax, **style)
 
     def plot(self, ax: Axes | None = None, **style: Any) -> Self:
@@ -210,6 +220,11 @@ class NeighborhoodDisplay:
             limits = style.get("vmin"), style.get("vmax")
             style["vmin"], style["vmax"] = color_limits(self.values.to_numpy(), *limits)
         colored = self._dot(ax, style) if self.areas is None else self._fill(ax, self.areas, style)
+        if self.faded is not None and self.faded.any() and "alpha" not in style:
+            nodes = slice(-1) if self.areas is None else self.areas.nodes
+            opacities: Any = np.append(np.where(self.faded, _FADED, 1), 1)[nodes]
+            colored.set_alpha(opacities)
+            ax.set_title(f"pale: the {_COVERAGE:.0%} interval holds zero", fontsize="small")
         ax.set_aspect(self.aspect)
         ax.autoscale_view()
 
@@ -283,13 +298,32 @@ class NeighborhoodDisplay:
         self.colorbar_.set_label(str(values.name), **LITERAL)
 
 
+def _term_names(model: Any) -> tuple[list[Any], int, int]:
+    """The names of all tasks' coefficients and intercepts; the tasks, and the terms of each."""
+    n_tasks, width = model.intercept_[..., 0].size, model.coef_.shape[-1] + 1
+    return model.cluster_summary().columns[-n_tasks * width :].tolist(), n_tasks, width
+
+
+def _holds_zero(model: Any, name: Any) -> Bools | None:
+    """Whether a feature's interval holds zero, at each node; None if it has no intervals."""
+    names, n_tasks, width = _term_names(model)
+    if name not in names or (names.index(name) + 1) % width == 0:
+        return None
+    task, column = divmod(names.index(name), width)
+    if isinstance(model, LikelihoodNetworkLasso) and model._has_intervals:
+        return model._holds_zero(_COVERAGE)[:, task, column]
+    if isinstance(model, NetworkLassoNeighborhoods) and model.n_resamples:
+        ends = model.coef_summary(_COVERAGE)[["lower", "upper"]].to_numpy()
+        lower, upper = ends.reshape(-1, n_tasks, width, 2)[model.node_clusters_, task, column].T
+        return (lower <= 0) & (upper >= 0)
+    return None
+
+
 def _coefficient(model: Any, name: Any) -> pd.Series:
     """One column of the models, at each node."""
     if isinstance(model, ConvexClustering):
         raise ValueError("ConvexClustering has no coefficients: leave coefficient=None.")
-    width = model.coef_.shape[-1] + 1
-    n_tasks = model.intercept_[..., 0].size
-    names = model.cluster_summary().columns[-n_tasks * width :].tolist()
+    names, n_tasks, width = _term_names(model)
     if name == "stability" and name not in names and hasattr(model, "stability_"):
         if np.isnan(model.stability_).any():
             raise ValueError("Stability needs resamples. Fit again with n_resamples=20.")

@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags  # public, in spite of its name
@@ -57,17 +58,20 @@ class Dataset(NamedTuple):
         return PathFitter(estimator, self.X, self.y, self.fit_params)
 
 
-class PathFold:
-    """An estimator prepared on one split's training rows, and the rows that it is scored on."""
+Fold = Split | tuple[Dataset, Dataset]  # the training and test rows, or data made for the purpose
 
-    def __init__(self, estimator: Any, data: Dataset, split: Split, alpha_critical: float) -> None:
-        train, test = (data.take(rows) for rows in split)
+
+class PathFold:
+    """An estimator prepared on one fold's training rows, and the rows that it is scored on."""
+
+    def __init__(self, estimator: Any, data: Dataset, fold: Fold, alpha_critical: float) -> None:
+        train, test = (part if isinstance(part, Dataset) else data.take(part) for part in fold)
         if get_tags(estimator).input_tags.pairwise:  # a kernel has a column for each training row
             train, test = (
-                part._replace(X=_safe_indexing(part.X, split[0], axis=1)) for part in (train, test)
+                part._replace(X=_safe_indexing(part.X, fold[0], axis=1)) for part in (train, test)
             )
         self.held_out, self._alpha_critical = test, alpha_critical
-        self._estimator, self._y, self._split = estimator, data.y, split
+        self._estimator, self._targets = estimator, (data.y, train.y, test.y)
         self._fitter = train.prepare(estimator)
         self._fitter.hold_out(test.X)
         self._fits: dict[float, Any] = {}
@@ -107,9 +111,10 @@ class PathFold:
         return self.score(alpha, scorer, keep)
 
     def _lacks_a_class(self) -> bool:
-        if (classes := read_classes(self._estimator, self._y)) is None:
+        if read_classes(self._estimator, self._targets[0]) is None:
             return False
-        return min(len(np.unique(classes[rows])) for rows in self._split) <= int(classes.max())
+        n_classes, *in_parts = (len(pd.unique(np.ravel(y))) for y in self._targets)
+        return min(in_parts) < n_classes
 
 
 class PathFolds:
@@ -122,7 +127,7 @@ class PathFolds:
         self,
         estimator: Any,
         data: Dataset,
-        splits: Sequence[Split],
+        splits: Sequence[Fold],
         threads: Threads,
         alpha_critical: float = np.inf,
     ) -> None:

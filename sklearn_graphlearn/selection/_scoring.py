@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.metrics import check_scoring
 from sklearn.utils.class_weight import compute_sample_weight
 
 from .._proportions import are_proportions, split_trials
 from ._path_folds import Dataset, Scorer
-from ._wrappers import inner_rows, inner_target, innermost, layers
+from ._wrappers import inner_rows, inner_target, innermost, transforms_target
 
 _USUAL_SCORES = {RegressorMixin.score: "R²", ClassifierMixin.score: "accuracy"}
 
@@ -32,7 +31,7 @@ def choose_scorer(
         return check_scoring(estimator), name
     name = "log-likelihood" if hasattr(inner, "score_samples") else "score"
     # A pipeline scores as its last step does, but a transformed target by R², whatever the loss.
-    hides_loss = any([isinstance(each, TransformedTargetRegressor) for each in layers(estimator)])
+    hides_loss = transforms_target(estimator)
     scorer = _inside_wrappers(type(inner).score) if hides_loss else check_scoring(estimator)
     return scorer, getattr(inner, "_score_name", name)
 

@@ -29,6 +29,11 @@ def innermost(estimator: Any) -> Any:
     return layers(estimator)[-1]
 
 
+def transforms_target(estimator: Any) -> bool:
+    """Say whether the innermost estimator gets another y than the user gives."""
+    return any(isinstance(layer, TransformedTargetRegressor) for layer in layers(estimator))
+
+
 def parameter_name(estimator: Any, name: str) -> str:
     """Return the name under which ``set_params`` reaches a parameter of the innermost estimator."""
     *wrappers, _ = layers(estimator)
@@ -62,6 +67,14 @@ def inner_target(estimator: Any, y: Any) -> Any:
     for layer in layers(estimator):
         if isinstance(layer, TransformedTargetRegressor):
             y = _transform_target(layer, y)
+    return y
+
+
+def outer_target(estimator: Any, y: Any) -> Any:
+    """Return values of the innermost estimator's target in the user's units."""
+    for layer in reversed(layers(estimator)):
+        if isinstance(layer, TransformedTargetRegressor):
+            y = np.reshape(layer.transformer_.inverse_transform(np.reshape(y, (-1, 1))), y.shape)
     return y
 
 

@@ -80,3 +80,12 @@ def test_what_has_no_interval_says_so():
         with pytest.raises(ValueError, match="coverage"):
             path.predict_interval(X, coverage)
     assert not hasattr(RegularizationPath(NetworkLassoSVC()), "predict_interval")
+
+
+def test_no_bound_is_negative_where_no_target_is():
+    y = (X["size"] + 0.3 * NOISE).clip(lower=0)
+    path = RegularizationPath(Ridge(), alphas=[1])
+    assert path.fit(X[TRAIN], y[TRAIN]).predict_interval(X[TEST]).min() == 0
+    assert path.fit(X[TRAIN], y[TRAIN] - 1e-3).predict_interval(X[TEST]).min() < -0.1
+    with pytest.raises(ValueError, match="exposure"):
+        path.predict_interval(X[:2], sample_weight=[1, 2])

@@ -1,0 +1,15 @@
+"""How far each node's true model may lie from its fitted one, by a normal approximation."""
+
+from ._family import BINOMIAL, NORMAL, POISSON, Family
+from ._posterior import Posterior, approximate_posterior
+from ._variances import Sample
+
+__all__ = [
+    "BINOMIAL",
+    "NORMAL",
+    "POISSON",
+    "Family",
+    "Posterior",
+    "Sample",
+    "approximate_posterior",
+]
