@@ -1,6 +1,6 @@
-"""Counts, quantiles and shared coefficients: accuracy on real maps, robustness, and speed.
+"""Counts, quantiles and shared coefficients: robustness and speed.
 
-python -m benchmarks.counts [maps outliers sharing cvxpy]
+python -m benchmarks.counts [outliers sharing cvxpy]
 """
 
 import sys
@@ -9,56 +9,19 @@ from functools import partial
 
 import cvxpy as cp
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
-from sklearn.linear_model import PoissonRegressor
-from sklearn.metrics import mean_poisson_deviance
 from sklearn.preprocessing import scale
 
 from benchmarks.against_cvxpy import fastest_cvxpy
-from benchmarks.common import best_time, data_file, show
+from benchmarks.common import best_time, show
 from benchmarks.spatial_peers import MAP
 from sklearn_graphlearn import (
-    Graph,
-    LabeledGraph,
     NetworkLassoPoissonRegressor,
     NetworkLassoQuantileRegressor,
-    RegularizationPath,
 )
 from sklearn_graphlearn.datasets import make_city
 from sklearn_graphlearn.losses import median_and_spread
 from testbed.reference import edge_term, row_term
-
-
-def halves(name, n_draws=10):
-    """Yield a map's areas, its graph, half its exposure, and two halves of its events."""
-    table = pd.read_csv(data_file(f"areal/{name}.csv"))
-    graph = pd.read_csv(data_file(f"areal/{name}_edges.csv"))
-    graph = Graph.from_edgelist(graph, nodes=table["area"])
-    for seed in range(n_draws):
-        seen = np.random.default_rng(seed).binomial(table["count"], 0.5)
-        exposure = table["exposure"].to_numpy() / 2
-        yield table.loc[:, :"area"], graph, exposure, seen, table["count"].to_numpy() - seen
-
-
-def maps():
-    for name in "nc_sids", "tokyo":
-        deviances = []
-        for X, graph, exposure, seen, unseen in halves(name):
-            features = scale(X.drop(columns="area"))
-            pooled = PoissonRegressor(alpha=0, solver="newton-cholesky")
-            model = NetworkLassoPoissonRegressor(graph=LabeledGraph(graph, "area"), shared="all")
-            fits = (pooled, features), (RegularizationPath(model), X), (model, X)
-            rates = [m.fit(x, seen / exposure, sample_weight=exposure).predict(x) for m, x in fits]
-            deviances.append([mean_poisson_deviance(unseen, rate * exposure) for rate in rates])
-        pooled, path, untuned = np.transpose(deviances)
-        yield {
-            "map": name,
-            "pooled deviance": pooled.mean(),
-            "path / pooled": path.mean() / pooled.mean(),
-            "worst draw": (path / pooled).max(),
-            "default alpha / pooled": untuned.mean() / pooled.mean(),
-        }
 
 
 def outliers():
@@ -130,5 +93,5 @@ def cvxpy():
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Solution may be inaccurate")
-    for name in sys.argv[1:] or ["maps", "outliers", "sharing", "cvxpy"]:
+    for name in sys.argv[1:] or ["outliers", "sharing", "cvxpy"]:
         show(name, list(globals()[name]()))

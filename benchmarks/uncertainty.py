@@ -22,7 +22,7 @@ from sklearn_graphlearn import (
 from testbed.disease_maps import fit_bym, log_risks
 from testbed.local_truth import city_with_truth
 
-MAPS = "scotland", "tokyo", "glasgow", "nc_sids"  # nothing was tuned on the last
+MAPS = "scotland", "tokyo", "glasgow", "nc_sids"
 CITY = KNNGraph(["lat", "lon"], metric="haversine")
 
 

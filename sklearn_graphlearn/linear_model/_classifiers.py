@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .._grouping import sum_by
 from .._memory import require_memory
-from .._proportions import are_proportions, split_trials
+from .._proportions import are_proportions, event_unit, split_trials
 from .._typing import Floats, Ints
 from .._validation import check_number, check_sample_weight
 from ..graph import RowMapper
@@ -264,6 +264,9 @@ class NetworkLassoLogisticRegression(_BaseClassifier, LikelihoodNetworkLasso):
         rows, classes, trials = split_trials(y, weights)
         problem = super()._pose(design[rows], classes, trials, nodes[rows])
         problem.repeats = np.rint(problem.weights / self.C).astype(np.intp).clip(1)
+        # A row's trials pull both ways, so that their noise grows only as the root of their number.
+        unit = event_unit(y, weights, is_binomial=True) or weights.mean()
+        problem.noise = min(np.sqrt(unit * (y * (1 - y)) @ weights / (trials @ trials)), 1) or 1.0
         return problem
 
     def _one_class_scores(self, weights: Floats) -> Floats:

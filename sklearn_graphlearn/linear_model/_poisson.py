@@ -7,6 +7,7 @@ from scipy.special import kl_div
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length
 
+from .._proportions import event_unit
 from .._typing import Floats, Ints
 from .._validation import check_sample_weight, read_target
 from ..graph import RowMapper
@@ -157,16 +158,19 @@ class NetworkLassoPoissonRegressor(RegressorMixin, LikelihoodNetworkLasso):
         return Units(np.log([rate]), np.ones(1))
 
     def _pose(self, design: Floats, y: Any, weights: Floats, nodes: Ints) -> LinearProblem:
+        unit = event_unit(y, weights, is_binomial=False) or np.inf
         rows, weights, repeats = merge_repeats(design, y, weights, nodes)
         rate = np.exp(self._scaling.target.offset)  # as the unit, it leaves the deviance as it is
         ratios = y[rows] / rate
+        # Large counts can differ by far more than chance, and then a small alpha is best.
+        spread, chance = ratios - np.average(ratios, weights=weights), unit / (weights * rate)
         return self._problem(
             design[rows],
             ratios[:, None],
             weights * rate,
             nodes[rows],
             loss_type=Poisson,
-            noise=ratios - np.average(ratios, weights=weights),
+            noise=np.sqrt(np.minimum(spread**2, chance)),
             one_sided_rule=OneSidedRule(_sides, _shortfalls),
             repeats=repeats,
         )

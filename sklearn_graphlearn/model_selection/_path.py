@@ -73,7 +73,7 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
         ``groups`` together, or else the copies of a row. With None, ``alphas="auto"`` scores only
         as many of the five as hold out 8,000 rows, and at least two, unless there are groups. For
         counts and proportions with one row a node of a `LabeledGraph`, None deals each row's events
-        to ten folds instead.
+        to the folds instead, and ``"auto"`` then tries 15 alphas.
     scoring : str or callable, default=None
         One scikit-learn scorer. None is the estimator's ``score``; but under ``alphas="auto"``, a
         classifier that gives probabilities is scored by their negated log loss, and a Poisson
@@ -83,7 +83,7 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
         ``"best"`` takes the highest mean score. ``"plateau"`` takes the largest alpha that the
         folds, compared one by one, cannot tell from it. ``"1se"`` takes the largest alpha within
         one standard error of the best mean score, which gives still fewer clusters. ``"auto"`` is
-        ``"plateau"`` under ``alphas="auto"``, and otherwise ``"best"``.
+        ``"plateau"`` where the path walks, and otherwise ``"best"``.
     refit : bool, default=True
         Whether to fit ``best_estimator_`` on all rows.
     n_jobs : int, default=None
@@ -184,23 +184,26 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
             originals = self._rows.originals(y)
             self._events = Events.read(self._template, self._data)
             splits = self._split(whole.template, originals, for_split)
-            if self._walks and isinstance(splits[0][1], Dataset):
+            if self._is_auto and isinstance(splits[0][1], Dataset):
                 alphas = _ALPHAS_OF_A_MAP
+            walks, selection = isinstance(alphas, str), self.selection
+            if selection == "auto":
+                selection = "plateau" if walks else "best"
             estimator, consensus = self._template, np.inf
             if not np.isnan(whole.alpha_critical):
                 self.alpha_critical_ = whole.alpha_critical
-                if self._walks:
+                if walks:
                     estimator, consensus = with_loose_tol(estimator), whole.alpha_critical
             scorer, self.score_name_ = choose_scorer(
-                self._template, self.scoring, self._data, proper=self._walks
+                self._template, self.scoring, self._data, proper=self._is_auto
             )
             self._cluster_counts: Ints | None = None
             with Threads(self.n_jobs) as threads:
                 folds = PathFolds(estimator, self._data, splits, threads, consensus)
-                folds.search(whole, alphas, scorer, self._selection, self.verbose)
+                folds.search(whole, alphas, scorer, selection, self.verbose)
                 is_listed = isinstance(alphas, np.ndarray)
                 self.alphas_ = alphas if is_listed else np.array(sorted(folds.scores))
-                self._record(np.array([folds.scores[alpha] for alpha in self.alphas_]))
+                self._record(np.array([folds.scores[alpha] for alpha in self.alphas_]), selection)
                 self._errors = self._measure_errors(folds, splits, originals)
             if self.refit:
                 self.best_estimator_ = whole.fit(self.alpha_)
@@ -338,14 +341,8 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
         return tags
 
     @property
-    def _walks(self) -> bool:
+    def _is_auto(self) -> bool:
         return isinstance(self.alphas, str)
-
-    @property
-    def _selection(self) -> str:
-        if self.selection != "auto":
-            return self.selection
-        return "plateau" if self._walks else "best"
 
     def _best(self) -> Any:
         check_is_fitted(self)
@@ -418,7 +415,7 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
 
     def _count_folds(self, n_tested: int) -> int | None:
         """Return how many default folds are worth scoring, if each tests so many rows."""
-        return max(2, ceil(_ENOUGH_HELD_OUT / n_tested)) if self._walks else None
+        return max(2, ceil(_ENOUGH_HELD_OUT / n_tested)) if self._is_auto else None
 
     def _measure_errors(
         self, folds: PathFolds, splits: Sequence[Any], originals: Ints
@@ -450,11 +447,11 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
             self._cluster_counts = counts
         return self._cluster_counts
 
-    def _record(self, scores: Floats) -> None:
+    def _record(self, scores: Floats, selection: str) -> None:
         """Choose alpha from scores of shape (n_alphas, n_folds), and tabulate them."""
         name, scored = parameter_name(self.estimator, "alpha"), scored_folds(scores)
         means = scored.mean(axis=1)
-        self.best_index_ = select(self.alphas_, scores, self._selection)
+        self.best_index_ = select(self.alphas_, scores, selection)
         self.alpha_ = float(self.alphas_[self.best_index_])
         self.best_params_ = {name: self.alpha_}
         self.best_score_ = float(means[self.best_index_])

@@ -16,10 +16,9 @@ from .._proportions import are_proportions, event_unit
 from .._typing import Floats, Ints
 from .._validation import check_sample_weight
 from ..graph import LabeledGraph, new_mapper
+from ._folds import N_FOLDS
 from ._path_folds import Dataset
 from ._wrappers import inner_rows, innermost, transforms_target
-
-_N_FOLDS = 10  # with five, the error of a small map is 2% larger
 
 
 class Events(NamedTuple):
@@ -63,7 +62,7 @@ class Events(NamedTuple):
 
         def deal(amounts: Floats) -> Floats:
             counts = np.rint(amounts / unit).astype(np.int64)
-            dealt = random.multinomial(counts, np.full(_N_FOLDS, 1 / _N_FOLDS))
+            dealt = random.multinomial(counts, np.full(N_FOLDS, 1 / N_FOLDS))
             return unit * dealt[originals].T
 
         def gather(folds: Any) -> Dataset:
@@ -79,5 +78,5 @@ class Events(NamedTuple):
         if self.is_binomial:
             exposures = events + deal((1 - self.rates) * self.exposures)
         else:
-            exposures = np.tile(self.exposures / _N_FOLDS, (_N_FOLDS, 1))
-        return [(gather(~is_test), gather(is_test)) for is_test in np.eye(_N_FOLDS, dtype=bool)]
+            exposures = np.tile(self.exposures / N_FOLDS, (N_FOLDS, 1))
+        return [(gather(~is_test), gather(is_test)) for is_test in np.eye(N_FOLDS, dtype=bool)]

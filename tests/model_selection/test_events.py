@@ -84,7 +84,7 @@ def test_groups_a_cv_several_rows_an_area_or_a_map_of_points_hold_out_rows():
         RegularizationPath(lasso).fit(pd.concat([X, X]), y),
         RegularizationPath(points).fit(X, y[:144]),
     ]
-    assert [path.n_splits_ for path in paths] == [10, 5, 5, 5, 5]
+    assert [len(path.alphas_) == 15 for path in paths] == [True, False, False, False, False]
 
 
 @on_kinds
