@@ -5,8 +5,8 @@ import numpy as np
 from ._typing import Floats, Ints
 
 _SAME_COUNT = 1e-5  # relative; rates in single precision give equal counts this closely
-_WHOLE = 0.1  # the mean distance from a whole number that rounded rates leave; by chance it is 0.25
-_BEYOND_CHANCE = 8  # digits; a few counts, such as 20, 90 and 110, may share a factor by chance
+_WHOLE, _BY_CHANCE = 0.1, 0.25  # mean distances from a whole number: of rounded rates, and of any
+_TELLING = 8  # digits of agreement; a few counts, such as 20, 90 and 110, may share a factor
 
 
 def are_proportions(y: np.ndarray) -> bool:
@@ -35,7 +35,8 @@ def event_unit(rates: Floats, exposures: Floats, is_binomial: bool) -> float | N
     powers = 10 ** (np.round(np.log10(amounts[0])) - np.arange(8))
     for unit in sorted({scaled, 1.0, *powers[powers > 1]}, reverse=True):
         counts = amounts / unit
-        is_telling = unit == 1 or len(amounts) * np.log10(max(unit, 10)) >= _BEYOND_CHANCE
-        if is_telling and np.abs(counts - np.rint(counts).clip(1)).mean() < _WHOLE:
+        miss = np.abs(counts - np.rint(counts).clip(1)).mean()
+        digits = len(amounts) * np.log10(_BY_CHANCE / max(miss, _BY_CHANCE / max(unit, 10)))
+        if miss < _WHOLE and (unit == 1 or digits >= _TELLING):
             return float(unit)
     return None

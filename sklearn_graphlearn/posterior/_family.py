@@ -1,7 +1,7 @@
 """The distributions of a target, as generalised linear models state them."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -12,7 +12,7 @@ from .._typing import Floats
 class Family(NamedTuple):
     """A canonical link, its inverse, and a row's variance at weight 1 as a function of its mean."""
 
-    link: Callable[[Floats], Floats]
+    link: Callable[[Any], Floats]
     mean: Callable[[Floats], Floats]
     variance: Callable[[Floats], Floats]
 

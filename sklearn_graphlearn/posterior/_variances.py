@@ -60,6 +60,10 @@ class Variances(NamedTuple):
     noise: float  # φ
     row_effects: float  # σ²
 
+    def times(self, factors: "Variances") -> "Variances":
+        steps, noise, row_effects = factors
+        return Variances(self.steps * steps, self.noise * noise, self.row_effects * row_effects)
+
 
 class Mode(NamedTuple):
     """The likeliest models under some variances, and the normal distribution around them."""
@@ -89,7 +93,7 @@ def fit_variances(sample: Sample, fitted: Floats, n_probes: int) -> Mode:
         is_linear = sample.family is NORMAL or np.abs(moves).mean() < _SETTLED
         if is_linear and np.abs(np.log(np.hstack(factors))).max() < _SETTLED:
             break
-        variances = Variances(*map(np.multiply, variances, factors))
+        variances = variances.times(factors)
     return mode
 
 

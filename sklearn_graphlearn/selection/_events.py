@@ -10,11 +10,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.linear_model import PoissonRegressor
-from sklearn.utils import check_random_state
 
 from .._proportions import are_proportions, event_unit
 from .._typing import Floats, Ints
-from .._validation import check_sample_weight
+from .._validation import check_sample_weight, draw_seed
 from ..graph import LabeledGraph, new_mapper
 from ._folds import N_FOLDS
 from ._path_folds import Dataset
@@ -58,7 +57,7 @@ class Events(NamedTuple):
     ) -> list[tuple[Dataset, Dataset]]:
         """Return each fold's training and test data, which both have all rows."""
         unit = self.unit or 1.0
-        random = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+        random = np.random.default_rng(draw_seed(random_state))
 
         def deal(amounts: Floats) -> Floats:
             counts = np.rint(amounts / unit).astype(np.int64)

@@ -48,6 +48,9 @@ def test_the_unit_of_events_is_found_in_any_unit_of_rates_and_weights(seed, per,
 
 def test_a_few_round_counts_are_counts():
     assert event_unit(np.array([20.0, 0, 90, 110]), np.ones(4), False) == 1
+    assert (
+        event_unit(np.array([9.0, 10, 11, 19, 22, 30, 31, 400, 891, 970]), np.ones(10), False) == 1
+    )
 
 
 @on_kinds
