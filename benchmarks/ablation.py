@@ -22,10 +22,10 @@ import pandas as pd
 from benchmarks.common import show
 from benchmarks.solver_suite import FAMILIES
 from sklearn_graphlearn import Graph, solve_network_lasso
-from sklearn_graphlearn.admm._cycle import Cycles
 from sklearn_graphlearn.admm._groups import find_groups
 from sklearn_graphlearn.admm._schedule import _deal
 from sklearn_graphlearn.admm._solve import CONVEX_PENALTIES, open_backend
+from sklearn_graphlearn.admm.sweeps._cycle import Cycles
 from sklearn_graphlearn.losses import as_block_loss
 
 MAX_ITER = 3000  # so that a solver without a device it needs still ends
@@ -71,10 +71,12 @@ def nothing(*arguments):
 
 
 SWEEPS = {
-    "contraction": without("admm._level.restrict", nothing),
+    "contraction": without("admm.sweeps._level.restrict", nothing),
     "small groups": constant("SMALL_LEVEL", np.inf),
-    "large groups": without("admm._transfer.find_groups", lambda *args: find_groups(*args[:3], 1)),
-    "routing of flows": without("admm._transfer._route", nothing),
+    "large groups": without(
+        "admm.sweeps._transfer.find_groups", lambda *args: find_groups(*args[:3], 1)
+    ),
+    "routing of flows": without("admm.sweeps._transfer._route", nothing),
     "merging empty nodes": without(
         "admm._solve.merge_empty_nodes", lambda loss, graph, _: (loss, graph, slice(None))
     ),
@@ -82,13 +84,13 @@ SWEEPS = {
     "sweeps on long trees": constant("LONG_TREE", np.inf),
     "relaxation of the sweeps": constant("RELAXATION", 1.0),
     "restart from the mean": constant("LONG_RUN", np.inf),
-    "shifts of components": without("admm._level.translate", nothing),
+    "shifts of components": without("admm.sweeps._level.translate", nothing),
     "steps of open edges": constant("OPEN_STEP", np.inf),
-    "balance of rho": without("admm._step_size.StepSizes.balance", nothing),
+    "balance of rho": without("admm.sweeps._step_size.StepSizes.balance", nothing),
     "cap on rho": constant("MAX_STEP", 1e4),
     "anchor of rho": constant("ANCHOR", 0.0),
     "rise of rho on contraction": constant("CONTRACTED_STEP", 1.0),
-    "dual ascent": without("admm._cycle.Ascent", Cycles),
+    "dual ascent": without("admm.sweeps._cycle.Ascent", Cycles),
     "sketches": constant("SKETCH_TOL", np.inf),
     "vectors, in one kernel": without("admm.penalties.L2.sweep", staticmethod(plain_sweep)),
 }

@@ -12,12 +12,12 @@ from distributed import Client, LocalCluster
 from benchmarks.common import best_time, show
 from sklearn_graphlearn import Graph, KNNGraph, losses, solve_network_lasso
 from sklearn_graphlearn.admm._constants import ROUND
-from sklearn_graphlearn.admm._protocols import Steps
 from sklearn_graphlearn.admm._solve import open_backend
 from sklearn_graphlearn.admm._stopping import Goal
 from sklearn_graphlearn.admm._topology import layout_of
 from sklearn_graphlearn.admm.distributed._partition import partition
 from sklearn_graphlearn.admm.penalties import L2
+from sklearn_graphlearn.admm.sweeps import Steps
 
 N_WORKERS, P = 2, 8
 GOAL = Goal(1e-4, 1e-4, np.inf, 1000, (), 1.0)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
+from inspect import signature
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -32,7 +33,12 @@ class _SignedFiles:
     """
 
     def __init__(self, files: Any) -> None:
-        self._files, self.flush = files, files.flush
+        self._files = files
+        signature(files.save).bind("key", "code")  # fail now if these have changed, not in a fit
+        signature(files.load).bind("key")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._files, name)
 
     def save(self, key: Any, code: Any) -> None:
         self._files.save(key, (key, code))
@@ -92,10 +98,11 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     try:
         function.__qualname__ += "_" + _digest_imports(function.__module__).hex()[:12]
         compiled = numba.njit(cache=True, **options)(function)
-    except (OSError, RuntimeError):  # no sources to read, or nowhere to write
+        if is_jitted(compiled):  # not so under NUMBA_DISABLE_JIT
+            compiled._cache._cache_file = _SignedFiles(compiled._cache._cache_file)
+    except (OSError, RuntimeError, AttributeError, TypeError):
+        # There are no sources to read, nowhere to write, or Numba's private cache has changed.
         return numba.njit(**options)(function)
-    if is_jitted(compiled):  # not so under NUMBA_DISABLE_JIT
-        compiled._cache._cache_file = _SignedFiles(compiled._cache._cache_file)
     return compiled
 
 

@@ -1,10 +1,11 @@
-"""Limit BLAS and show progress, and leave the process as it was found."""
+"""Limit BLAS and OpenMP, show progress, and leave the process as it was found."""
 
 import multiprocessing
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import cache
+from functools import cache, partial
 
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
@@ -57,13 +58,13 @@ def _note_start_method() -> Callable[[], None]:
     return restore
 
 
-def _note_blas_threads() -> Callable[[], None]:
+def _note_threads(user_api: str) -> Callable[[], None]:
     """scikit-learn's own limit, in a later fit, may put back the limit of ours that it found."""
-    blas = thread_pools().select(user_api="blas")
-    before, unchanged = blas.info(), blas.limit(limits=None)
+    pools = thread_pools().select(user_api=user_api)
+    before, unchanged = pools.info(), pools.limit(limits=None)
 
     def restore() -> None:
-        if blas.info() != before:
+        if pools.info() != before:
             with unchanged:  # leaving it sets the numbers of threads that it found
                 pass
 
@@ -71,7 +72,8 @@ def _note_blas_threads() -> Callable[[], None]:
 
 
 keep_start_method = _Keeper(_note_start_method)
-_keep_blas_threads = _Keeper(_note_blas_threads)
+_keep_blas_threads = _Keeper(partial(_note_threads, "blas"))
+_keep_openmp_threads = _Keeper(partial(_note_threads, "openmp"))
 
 
 @contextmanager
@@ -79,4 +81,15 @@ def one_blas_thread() -> Iterator[None]:
     """The first fit sets the limit and lifts it, since threadpoolctl lets no other thread do so."""
     blas = thread_pools().select(user_api="blas")
     with _keep_blas_threads() as is_first, blas.limit(limits=1) if is_first else nullcontext():
+        yield
+
+
+@contextmanager
+def one_openmp_thread() -> Iterator[None]:
+    """OpenMP's idle threads spin, ruinously on a busy core, and they hang after a fork.
+
+    Its limit holds for the calling thread, except on Windows, where it holds for the process.
+    """
+    keep = _keep_openmp_threads() if sys.platform == "win32" else nullcontext()
+    with keep, thread_pools().select(user_api="openmp").limit(limits=1):
         yield

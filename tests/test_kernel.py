@@ -108,3 +108,15 @@ def test_a_person_is_told_once_of_the_compiler_and_a_script_never(package):
     assert said("sys.ps1 = '>>> '") == 0  # all is in the cache
     shutil.rmtree(package / "__pycache__")
     assert said("") == 0
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "caching.Cache._cache_file = property(lambda self: self.gone, lambda self, files: None)",
+        "caching.IndexDataCacheFile.load = lambda self, key, context: None",
+    ],
+)
+def test_kernels_run_without_the_disk_if_numba_changes_its_private_cache(package, change):
+    program = f"from numba.core import caching\n{change}\nfrom toy._other import other as f\n"
+    assert run(package, program + "print(f(), f.stats.cache_path)") == ["1 None"]

@@ -12,7 +12,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import sklearn_graphlearn as gl
-from sklearn_graphlearn._process import one_blas_thread
+from sklearn_graphlearn._process import one_blas_thread, one_openmp_thread
 
 PUBLIC = [getattr(gl, name) for name in gl.__all__]
 ESTIMATORS = [each for each in PUBLIC if isinstance(each, type) and issubclass(each, BaseEstimator)]
@@ -91,3 +91,18 @@ def test_a_pickle_of_another_version_warns(cls, monkeypatch, recwarn):
     monkeypatch.setattr(gl, "__version__", "99.0")
     with pytest.warns(InconsistentVersionWarning, match=rf"{cls.__name__}.*version 99\.0"):
         pickle.loads(saved)
+
+
+def test_overlapping_fits_put_back_an_openmp_limit_that_holds_for_the_process(monkeypatch):
+    def openmp_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp"}
+
+    # On one thread, the two share a limit as two threads do on Windows.
+    first, second = one_openmp_thread(), one_openmp_thread()
+    with threadpool_limits(2, "openmp"):
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "platform", "win32")
+            first.__enter__(), second.__enter__()
+        assert openmp_threads() == {1}
+        first.__exit__(None, None, None), second.__exit__(None, None, None)
+        assert openmp_threads() == {2}

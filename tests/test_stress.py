@@ -130,7 +130,6 @@ def interrupt_and_refit(name):
             sys.setprofile(None)
             os.kill(os.getpid(), signal.SIGINT)
 
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.setprofile(count)
     model.fit(*data)
     n_calls, last = 0, n_calls // 3

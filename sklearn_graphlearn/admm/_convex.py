@@ -10,11 +10,11 @@ from .._simd import padded_width, padded_zeros
 from .._typing import Floats, Ints
 from ..losses import Scale
 from . import _constants as tuning
-from ._cycle import Ascent
+from ._backend import Backend
 from ._problem import Iterate
-from ._protocols import Backend
 from ._stopping import Goal, Outcome, converge
 from .penalties import L1, L2, EdgePenalty
+from .sweeps import Ascent
 
 
 class Checkpoint(NamedTuple):

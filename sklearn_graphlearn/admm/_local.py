@@ -9,14 +9,12 @@ from .._threads import Threads
 from .._typing import Floats
 from ..losses import BlockLoss, RowLoss, Scale
 from . import _constants as tuning
-from ._cycle import sweeping
-from ._level import LocalSolve
 from ._problem import Iterate, Problem
-from ._splitting import Splitting, suits
-from ._step_size import first_steps
 from ._stopping import Goal, Method
 from ._topology import Layout
 from .penalties import EdgePenalty, NodePenalty
+from .splitting import Splitting, suits
+from .sweeps import LocalSolve, first_steps, sweeping
 
 
 class LocalBackend:

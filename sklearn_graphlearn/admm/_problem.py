@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._grouping import weighted_means
 from .._kernel import kernel
 from .._simd import Lanes, lanes_for, padded, padded_zeros
 from .._threads import Threads
-from .._typing import Floats
+from .._typing import Floats, Ints
 from ..losses import BlockLoss, Scale
 from . import _constants as tuning
-from ._peers import Peers
 from ._schedule import Schedule, plan
 from ._topology import Topology
 from .penalties import EdgePenalty, NodePenalty
@@ -48,6 +48,27 @@ class Values(NamedTuple):
         change = self.apart - other.apart
         is_real = abs(change) > _ROUNDING * abs(self.apart)
         return self.objective - other.objective + change * is_real
+
+
+class Peers:
+    """The other parts of a problem. All parts make the same calls, in the same order."""
+
+    are_present = False
+
+    def swap(self, rows: Floats) -> None:
+        """Fill in the rows that follow this part's own, from the parts that own them."""
+
+    def total(self, numbers: Floats) -> Floats:
+        """Return the sum of ``numbers`` over all parts, with the same bits in each."""
+        return numbers
+
+    def merge(self, labels: Ints, n_labels: int) -> tuple[Ints, int, Self]:
+        """Label the others' rows after the own ones; return all labels, their count, and peers."""
+        return labels, n_labels, self
+
+    def region_means(self, x: Floats, weights: Floats, labels: Ints, n_labels: int) -> Floats:
+        """Return the weighted mean of each label, over all parts that its region reaches."""
+        return weighted_means(x, weights, labels, n_labels)
 
 
 @dataclass(frozen=True)

@@ -20,15 +20,15 @@ from .._validation import check_number, check_option
 from ..graph import Graph, as_graph
 from ..losses import NodeLoss, SquaredDistance, as_block_loss
 from . import _constants as tuning
+from ._backend import Backend
 from ._clusters import equal_clusters
 from ._convex import Checkpoint, solve_convex
 from ._empty import merge_empty_nodes
-from ._exact import forest_of, solve_exactly
 from ._local import LocalBackend
-from ._protocols import Backend
 from ._reweighting import Solve, reweight
 from ._topology import layout_of
 from .distributed import open_dask_backend
+from .forests import forest_of, solve_exactly
 from .penalties import L1, L2, EdgePenalty, Laplacian, NodePenalty
 
 CONVEX_PENALTIES: dict[str, EdgePenalty] = {"l2": L2(), "l1": L1(), "laplacian": Laplacian()}

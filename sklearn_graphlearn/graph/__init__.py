@@ -12,24 +12,6 @@ from ._mapper import Placement, RowMapper, Rows
 from ._search import components
 from ._sphere import open_longitudes, widest_gap, wrap_longitudes
 
-__all__ = [
-    "Graph",
-    "KNNGraph",
-    "LabeledGraph",
-    "Placement",
-    "RowMapper",
-    "Rows",
-    "as_adjacency",
-    "as_graph",
-    "components",
-    "contract",
-    "is_graph_object",
-    "new_mapper",
-    "open_longitudes",
-    "widest_gap",
-    "wrap_longitudes",
-]
-
 
 def new_mapper(graph: Any) -> RowMapper:
     """Return an unbuilt copy of an estimator's ``graph`` parameter; None means ``KNNGraph()``."""

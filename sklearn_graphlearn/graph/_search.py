@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from sklearn.utils import gen_batches
 
 from .._grouping import connect, group
-from .._process import one_blas_thread, thread_pools
+from .._process import one_blas_thread, one_openmp_thread
 from .._threads import Threads, count_threads
 from .._typing import Bools, Floats, Ints
 from ._adjacency import to_matrix
@@ -112,8 +112,7 @@ class NeighborSearch:
         search, origin = self._exhaustive
 
         def find(start: int, stop: int) -> Neighbors:
-            # OpenMP's limit, unlike BLAS's, holds for this thread alone.
-            with thread_pools().select(user_api="openmp").limit(limits=1):
+            with one_openmp_thread():
                 return search.kneighbors(queries[start:stop] - origin, k)
 
         n_threads = min(count_threads(n_jobs), 1 + len(queries) // 256)

@@ -7,14 +7,3 @@ from ._poisson import NetworkLassoPoissonRegressor
 from ._quantile import NetworkLassoQuantileRegressor
 from ._regressor import NetworkLassoRegressor
 from ._uncertainty import LikelihoodNetworkLasso
-
-__all__ = [
-    "BaseNetworkLasso",
-    "LikelihoodNetworkLasso",
-    "NetworkLassoLogisticRegression",
-    "NetworkLassoNeighborhoods",
-    "NetworkLassoPoissonRegressor",
-    "NetworkLassoQuantileRegressor",
-    "NetworkLassoRegressor",
-    "NetworkLassoSVC",
-]

@@ -2,5 +2,3 @@
 
 from ._intervals import ErrorModel
 from ._path import RegularizationPath
-
-__all__ = ["ErrorModel", "RegularizationPath"]

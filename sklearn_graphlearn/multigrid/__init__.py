@@ -4,5 +4,3 @@ from ._blocks import RowBlocks
 from ._border import BorderedSystem
 from ._links import Pattern, least_weight
 from ._system import LinearSystem, Multigrid
-
-__all__ = ["BorderedSystem", "LinearSystem", "Multigrid", "Pattern", "RowBlocks", "least_weight"]

@@ -3,13 +3,3 @@
 from ._family import BINOMIAL, NORMAL, POISSON, Family
 from ._posterior import Posterior, approximate_posterior
 from ._variances import Sample
-
-__all__ = [
-    "BINOMIAL",
-    "NORMAL",
-    "POISSON",
-    "Family",
-    "Posterior",
-    "Sample",
-    "approximate_posterior",
-]

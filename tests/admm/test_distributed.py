@@ -21,13 +21,13 @@ from sklearn_graphlearn import (
     losses,
     solve_network_lasso,
 )
-from sklearn_graphlearn.admm._protocols import Steps
 from sklearn_graphlearn.admm._solve import CONVEX_PENALTIES, open_backend
 from sklearn_graphlearn.admm._stopping import Goal
 from sklearn_graphlearn.admm._topology import layout_of
 from sklearn_graphlearn.admm.distributed._partition import partition
 from sklearn_graphlearn.admm.distributed._remote import RemoteParts
 from sklearn_graphlearn.admm.penalties import Shared, Sparsity
+from sklearn_graphlearn.admm.sweeps import Steps
 from sklearn_graphlearn.datasets import make_city
 from testbed.random_problems import random_problem
 from testbed.reference import solve_exactly

@@ -1,5 +1,3 @@
 """The solver's levels on a Dask cluster: one part of the graph on each worker."""
 
 from ._backend import open_dask_backend
-
-__all__ = ["open_dask_backend"]

@@ -10,13 +10,11 @@ import numpy as np
 from ..._simd import padded_zeros
 from ..._typing import Floats, Ints
 from ...losses import BlockLoss, NodeLoss, Scale
-from .._cycle import sweeping
 from .._problem import Iterate, Values
-from .._protocols import Movement, Steps
-from .._step_size import first_steps
 from .._stopping import Goal, Method
 from .._topology import Layout
 from ..penalties import EdgePenalty, NodePenalty
+from ..sweeps import Movement, Steps, first_steps, sweeping
 from ._partition import PartIndex, partition
 from ._remote import RemoteParts, find_workers
 

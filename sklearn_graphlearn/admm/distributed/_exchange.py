@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._grouping import connect, sum_by, weighted_means
 from ..._typing import Floats, Ints
-from .._peers import Peers
+from .._problem import Peers
 from ._channel import Channel
 from ._partition import Route
 

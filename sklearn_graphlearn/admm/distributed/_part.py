@@ -10,10 +10,10 @@ from ..._simd import padded_zeros
 from ..._threads import Threads
 from ..._typing import Floats, Ints
 from ...losses import BlockLoss, NodeLoss, Scale, as_block_loss
-from .._level import LocalLevel, LocalSolve
 from .._local import minimize
 from .._problem import Iterate, Problem
 from ..penalties import EdgePenalty, NodePenalty
+from ..sweeps import LocalLevel, LocalSolve
 from ._channel import Channel
 from ._exchange import Exchange
 from ._partition import Plan

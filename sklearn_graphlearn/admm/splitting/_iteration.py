@@ -13,16 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._simd import whole_row
-from .._typing import Floats
-from ..losses import RowLoss
-from ..multigrid import BorderedSystem, LinearSystem, Multigrid, Pattern, least_weight
-from . import _constants as tuning
-from ._clusters import Fusion
-from ._kernels import add_moves
-from ._problem import Iterate, Problem
-from ._schedule import Block
-from .penalties import Shared, edge_lengths
+from ..._simd import whole_row
+from ..._typing import Floats
+from ...losses import RowLoss
+from ...multigrid import BorderedSystem, LinearSystem, Multigrid, Pattern, least_weight
+from .. import _constants as tuning
+from .._clusters import Fusion
+from .._kernels import add_moves
+from .._problem import Iterate, Problem
+from .._schedule import Block
+from ..penalties import Shared, edge_lengths
 
 
 class State(NamedTuple):

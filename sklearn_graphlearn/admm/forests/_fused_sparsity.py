@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from .._typing import Floats, Ints
-from ..graph import Graph
+from ..._typing import Floats, Ints
+from ...graph import Graph
+from ..penalties import Map, NodePenalty, Sparsity
 from ._forest import root_forest, solve_forest
-from .penalties import Map, NodePenalty, Sparsity
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ This is the primal weight of Applegate and others' PDLP, anchored to a guess fro
 
 import numpy as np
 
-from .._typing import Floats
-from ..losses import Scale
-from . import _constants as tuning
+from ..._typing import Floats
+from ...losses import Scale
+from .. import _constants as tuning
 from ._protocols import Movement, Steps
 
 

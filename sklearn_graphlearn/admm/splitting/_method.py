@@ -7,17 +7,17 @@ for which a generous guess stands in.
 
 import numpy as np
 
-from .._simd import padded
-from .._typing import Floats
-from ..losses import RowLoss
-from ..multigrid import Pattern
-from . import _constants as tuning
-from ._clusters import snap
-from ._problem import Iterate, Problem, Values
-from ._split_iteration import SplitIteration, State, state_at
-from ._stopping import Goal, Look
-from ._topology import Layout
-from .penalties import EdgePenalty, NodePenalty, Shared
+from ..._simd import padded
+from ..._typing import Floats
+from ...losses import RowLoss
+from ...multigrid import Pattern
+from .. import _constants as tuning
+from .._clusters import snap
+from .._problem import Iterate, Problem, Values
+from .._stopping import Goal, Look
+from .._topology import Layout
+from ..penalties import EdgePenalty, NodePenalty, Shared
+from ._iteration import SplitIteration, State, state_at
 
 
 def suits(

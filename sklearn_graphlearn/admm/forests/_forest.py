@@ -6,8 +6,8 @@ are tried, the fastest first: a scan of a chain, a dynamic programme, and a divi
 
 import numpy as np
 
-from .._kernel import strict_kernel
-from .._typing import Floats, Ints
+from ..._kernel import strict_kernel
+from ..._typing import Floats, Ints
 from ._chain import fill_runs, scan_runs
 from ._knots import find_bounds, follow_parents
 from ._level_sets import split_levels

@@ -10,11 +10,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from . import _constants as tuning
-from ._problem import Iterate, Values
-from ._protocols import Backend, FinestLevel, Level, Movement, Steps
+from .. import _constants as tuning
+from .._backend import Backend
+from .._problem import Iterate, Values
+from .._stopping import Goal, Look
+from ._protocols import FinestLevel, Level, Movement, Steps
 from ._step_size import StepSizes
-from ._stopping import Goal, Look
 
 
 class Progress(NamedTuple):
@@ -33,9 +34,11 @@ class Progress(NamedTuple):
 class Cycles:
     """The `Method` whose round is a V-cycle, with a step size for each level."""
 
-    def __init__(self, level: FinestLevel, steps: StepSizes, total_cost: float) -> None:
+    def __init__(
+        self, level: FinestLevel, steps: StepSizes, total_cost: float, last: Progress, gap: float
+    ) -> None:
         self.level, self._steps, self._total_cost = level, steps, total_cost
-        self._progress, self._last_gap = Progress(np.inf, np.inf), np.inf
+        self._progress, self._last_gap = last, gap
 
     def advance(self, n_iter: int, max_iter: int) -> int:
         wanted = max(tuning.ROUND, n_iter // tuning.ROUND_GROWTH) if n_iter else tuning.ROUND // 2
@@ -89,11 +92,10 @@ class Ascent(Cycles):
 
     def following(self, look: Look) -> Cycles:
         """Go on while one more run that gains as much would reach the goal."""
-        self.level.prepare(self._progress.drift, False)
+        self.level.prepare(self._progress.drift, is_stalled=False)
         is_in_sight = look.allowed < look.gap and look.gap**2 <= look.allowed * self._last_gap
-        method = self if is_in_sight else Cycles(self.level, self._steps, self._total_cost)
-        method._progress, method._last_gap = self._progress, look.gap
-        return method
+        method = Ascent if is_in_sight else Cycles
+        return method(self.level, self._steps, self._total_cost, self._progress, look.gap)
 
 
 def sweeping(
@@ -101,7 +103,7 @@ def sweeping(
 ) -> Cycles:
     """Return the method with which to begin on a level."""
     method = Ascent if backend.has_certificate and start is None else Cycles
-    return method(level, StepSizes(steps), goal.total_cost)
+    return method(level, StepSizes(steps), goal.total_cost, Progress(np.inf, np.inf), np.inf)
 
 
 def v_cycle(level: Level, steps: StepSizes, n_iter: int, depth: int = 0) -> Progress:

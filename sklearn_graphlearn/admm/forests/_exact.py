@@ -5,13 +5,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .._kernel import kernel
-from .._typing import Floats, Ints
-from ..graph import Graph
-from ._convex import Checkpoint
+from ..._kernel import kernel
+from ..._typing import Floats, Ints
+from ...graph import Graph
+from .._convex import Checkpoint
+from .._problem import Iterate
+from .._stopping import Outcome
 from ._forest import root_forest, solve_chain, solve_forest
-from ._problem import Iterate
-from ._stopping import Outcome
 
 
 class Chain(NamedTuple):

@@ -7,8 +7,8 @@ were fused, until no piece is cut. Each is summed afresh, so that no value or we
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernel import strict_kernel
-from .._typing import Floats, Ints
+from ..._kernel import strict_kernel
+from ..._typing import Floats, Ints
 
 _NODE = np.dtype(
     [

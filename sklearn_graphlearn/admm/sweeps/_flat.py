@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._grouping import connect, row_sums, sum_by, weighted_means
-from .._kernel import kernel
-from .._simd import padded
-from .._typing import Floats, Ints
-from . import _constants as tuning
+from ..._grouping import connect, row_sums, sum_by, weighted_means
+from ..._kernel import kernel
+from ..._simd import padded
+from ..._typing import Floats, Ints
+from .. import _constants as tuning
+from .._problem import Problem
 from ._iteration import Iteration
-from ._problem import Problem
 
 _RANK_TOLERANCE = 1e-14  # an eigenvalue of a correlation matrix that is only rounding
 

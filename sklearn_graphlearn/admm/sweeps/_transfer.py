@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._grouping import sum_by, weighted_means
-from .._kernel import kernel
-from .._simd import Lanes, load, padded_zeros, store, stride, width
-from .._typing import Floats, Ints
-from . import _constants as tuning
-from ._groups import Groups, find_groups
+from ..._grouping import sum_by, weighted_means
+from ..._kernel import kernel
+from ..._simd import Lanes, load, padded_zeros, store, stride, width
+from ..._typing import Floats, Ints
+from .. import _constants as tuning
+from .._groups import Groups, find_groups
+from .._problem import Iterate
+from .._topology import Images, quotient
 from ._iteration import Iteration
-from ._problem import Iterate
-from ._topology import Images, quotient
 
 _SIGNS = np.array([1, -1], np.float32)
 

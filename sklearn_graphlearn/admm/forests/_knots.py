@@ -8,8 +8,8 @@ clipped to ±radius. Each subtree's nodes must be consecutive, and end with its 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernel import strict_kernel
-from .._typing import Floats, Ints
+from ..._kernel import strict_kernel
+from ..._typing import Floats, Ints
 from ._chain import TIE
 
 _KNOT = np.dtype([("x", float), ("slope", float), ("pull", float)])

@@ -6,8 +6,8 @@ divisions overlap and need no branch. ``radii[i]`` belongs to the edge from node
 
 import numpy as np
 
-from .._kernel import strict_kernel
-from .._typing import Bools, Floats
+from ..._kernel import strict_kernel
+from ..._typing import Bools, Floats
 
 TIE = 2.0**-46  # neighbours this close, for their size, differ by rounding only
 _MAX_RESCANS = 24  # of the average node; a smooth signal could take quadratic time

@@ -5,12 +5,12 @@ from functools import cache
 
 import numpy as np
 
-from .._simd import padded
-from .._typing import Ints
-from ._clusters import Fusion, snap
+from ..._simd import padded
+from ..._typing import Ints
+from .._clusters import Fusion, snap
+from .._problem import Iterate, Problem, Values
 from ._flat import decrements, pool, translate
 from ._iteration import Iteration
-from ._problem import Iterate, Problem, Values
 from ._protocols import Movement, Steps
 from ._transfer import Transfer, prolong, restrict
 
