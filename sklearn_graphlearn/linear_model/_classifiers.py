@@ -143,6 +143,7 @@ class NetworkLassoSVC(_BaseClassifier):
         C·Σ_rows s·max(0, 1 − y·(x·wᵢ + bᵢ))  +  ridge·Σᵢ ‖wᵢ‖²  +  alpha·Σ_edges weight·φ(d)
         d = (wⱼ − wₖ, (bⱼ − bₖ) / intercept_scaling)
 
+    The edges include those by which :class:`LabeledGraph` ties islands to the rest.
     Σᵢ runs over the m nodes that have rows, so consensus is
     ``SVC(kernel="linear", C=C / (2 * ridge * m))``. A component whose rows all have one class gets
     w = 0 and b = ±1. More than two classes are fitted one against the rest.
@@ -207,6 +208,7 @@ class NetworkLassoLogisticRegression(_BaseClassifier, LikelihoodNetworkLasso):
         C·Σ_rows s·log(1 + exp(−y·(x·wᵢ + bᵢ)))  +  ridge·Σᵢ ‖wᵢ‖²  +  alpha·Σ_edges weight·φ(d)
         d = (wⱼ − wₖ, (bⱼ − bₖ) / intercept_scaling)
 
+    The edges include those by which :class:`LabeledGraph` ties islands to the rest.
     Σᵢ runs over the m nodes that have rows, so consensus is
     ``LogisticRegression(C=C / (2 * ridge * m))``. In a component whose n rows all have one class
     there is no minimiser; it gets w = 0 and gives that class the probability (n + ½) / (n + 1).

@@ -31,6 +31,7 @@ class NetworkLassoPoissonRegressor(RegressorMixin, LikelihoodNetworkLasso):
         Σ_rows s·2·(y·log(y / μ) − y + μ)  +  ridge·Σᵢ ‖wᵢ‖²  +  alpha·Σ_edges weight·φ(d)
         d = (wⱼ − wₖ, (bⱼ − bₖ) / intercept_scaling)
 
+    The edges include those by which :class:`LabeledGraph` ties islands to the rest.
     Σᵢ runs over the m nodes that have rows, so consensus is
     ``PoissonRegressor(alpha=ridge * m / s.sum())``. The unit of exposure changes nothing. A row
     with no exposure is no row, and its y may be the NaN of 0 / 0. A component with no events has

@@ -25,6 +25,7 @@ class NetworkLassoQuantileRegressor(RegressorMixin, BaseNetworkLasso):
         Σ_rows s·max(q·e, (q − 1)·e)  +  ridge·Σᵢ ‖wᵢ‖²  +  alpha·Σ_edges weight·φ(d)
         d = (wⱼ − wₖ, (bⱼ − bₖ) / intercept_scaling)
 
+    The edges include those by which :class:`LabeledGraph` ties islands to the rest.
     With ``ridge=0``, consensus is ``QuantileRegressor(quantile=q, alpha=0)``.
 
     Parameters

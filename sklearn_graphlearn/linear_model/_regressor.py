@@ -22,6 +22,7 @@ class NetworkLassoRegressor(RegressorMixin, LikelihoodNetworkLasso):
         Σ_rows s·(y − x·wᵢ − bᵢ)²  +  ridge·Σᵢ ‖wᵢ‖²  +  alpha·Σ_edges weight·φ(d)
         d = (wⱼ − wₖ, (bⱼ − bₖ) / intercept_scaling)
 
+    The edges include those by which :class:`LabeledGraph` ties islands to the rest.
     Σᵢ runs over the m nodes that have rows, so consensus is ``Ridge(alpha=ridge * m)``.
     :class:`RegularizationPath` chooses alpha.
 
