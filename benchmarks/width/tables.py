@@ -22,6 +22,7 @@ MODELS = {
     "Poisson": gl.NetworkLassoPoissonRegressor,
     "quantile": gl.NetworkLassoQuantileRegressor,
 }
+HAVE_INTERVALS = ["regressor", "logistic", "Poisson"]
 OBJECTIVES = {"regressor": "l2", "logistic": "binary", "Poisson": "poisson", "quantile": "l1"}
 
 
@@ -52,6 +53,47 @@ def fit(kind, size):
 def fit_shared(kind, size):
     model, X, y = problem(kind, size, shared="all")
     return lambda: model.fit(X, y), lambda: problem(kind, size)[0].fit(X, y)
+
+
+@case("local_summary of the {}", (100, 3000, 30_000), "the fit", each=HAVE_INTERVALS)
+def summarize(kind, size):
+    model, X, y = problem(kind, size)
+    return lambda: model.fit(X, y).local_summary(X), lambda: model.fit(X, y)
+
+
+@case("{} of new rows", (1, 50_000), "predict", each=["local_summary", "exceedance"])
+def summarize_new_rows(method, size):
+    model, X, y = problem("regressor", 3000)
+    model.fit(X, y).local_summary(X[:1])
+    new = X.sample(size, replace=True, random_state=0)
+    return lambda: getattr(model, method)(new, 0.9), lambda: model.predict(new)
+
+
+def disease_map(size):
+    """A path for a square of areas, with their rates and their people."""
+    random, side = np.random.default_rng(0), int(np.sqrt(size))
+    X, people = pd.DataFrame({"area": range(side**2)}), random.lognormal(8, 1, side**2).round()
+    rate = random.poisson(people * np.exp(np.sin(9 * X["area"] / side**2) / 3 - 6)) / people
+    graph = gl.LabeledGraph(gl.Graph.grid((side, side)), "area")
+    return gl.RegularizationPath(MODELS["Poisson"](graph=graph)), X, rate, people
+
+
+@case("tune a disease map", (100, 3000, 30_000), "tuned LightGBM")
+def tune_map(size):
+    path, X, rate, people = disease_map(size)
+    return (
+        lambda: path.fit(X, rate, sample_weight=people),
+        lambda: tuned_lightgbm(X, rate, X[:1], objective="poisson"),
+    )
+
+
+@case("predict_interval of counts", (100, 30_000), "the path's fit")
+def count_intervals(size):
+    path, X, rate, people = disease_map(size)
+    return (
+        lambda: path.fit(X, rate, sample_weight=people).predict_interval(X, sample_weight=people),
+        lambda: path.fit(X, rate, sample_weight=people),
+    )
 
 
 @case("fit {}, areas by years", (400, 20_000), "boosting", each=["Poisson", "logistic"])

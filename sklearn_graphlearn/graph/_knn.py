@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -29,6 +30,7 @@ _NORMS = {"euclidean": 2, "haversine": 2, "cosine": 2, "manhattan": 1, "chebyshe
 _OFF_A_MAP, _OFF_A_LINE = 0.5, 5
 
 
+@dataclass(eq=False, repr=False)
 class KNNGraph(RowMapper):
     """Make each distinct location a node, joined to its nearest neighbours.
 
@@ -67,20 +69,12 @@ class KNNGraph(RowMapper):
     (300, ['lat', 'lon'])
     """
 
-    def __init__(
-        self,
-        columns: Sequence[Hashable] | None = None,
-        *,
-        n_neighbors: int = 10,
-        metric: str = "euclidean",
-        weights: str | Callable[[Floats], Floats] = "distance",
-        connect: bool = True,
-    ) -> None:
-        self.columns = columns
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.weights = weights
-        self.connect = connect
+    columns: Sequence[Hashable] | None = None
+    _: KW_ONLY
+    n_neighbors: int = 10
+    metric: str = "euclidean"
+    weights: str | Callable[[Floats], Floats] = "distance"
+    connect: bool = True
 
     def build(self, keys: Floats, n_jobs: int | None = None, n_unknowns: int = 1) -> Ints:
         """Join the distinct locations among ``keys``, and return each row's node."""

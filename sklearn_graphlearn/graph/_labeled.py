@@ -1,6 +1,7 @@
 """Rows that name their node in a graph that the user already has."""
 
 from collections.abc import Hashable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from ._search import components
 _ISLAND_PULL = 0.5  # of a typical node's edges: what joins a lone node to the rest
 
 
+@dataclass(eq=False, repr=False)
 class LabeledGraph(RowMapper):
     """Send each row to the node of ``graph`` that one of its columns names.
 
@@ -53,13 +55,11 @@ class LabeledGraph(RowMapper):
     array([2.])
     """
 
-    def __init__(
-        self, graph: Any, column: Any, *, handle_unknown: str = "error", connect: bool = True
-    ) -> None:
-        self.graph = graph
-        self.column = column
-        self.handle_unknown = handle_unknown
-        self.connect = connect
+    graph: Any
+    column: Any
+    _: KW_ONLY
+    handle_unknown: str = "error"
+    connect: bool = True
 
     def __sklearn_clone__(self) -> Self:
         return type(self)(**self.get_params(deep=False))  # the default would copy the graph

@@ -2,57 +2,40 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.utils import Tags, check_array, check_consistent_length, check_scalar, gen_batches
+from sklearn.utils import Tags, check_array, check_consistent_length, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from .._estimator import Estimator
 from .._memory import solver_bytes
 from .._typing import Floats, Ints
 from .._validation import (
-    check_number,
     check_option,
     check_sample_weight,
     fitting,
     read_rows,
     read_target,
 )
-from ..admm import PENALTIES, NetworkLassoResult
-from ..graph import Graph, KNNGraph, Placement, RowMapper, new_mapper
+from ..admm import NetworkLassoResult
+from ..graph import Graph, KNNGraph, Placement, new_mapper
 from ..posterior import Posterior
 from ._inference import INFERENCE_RULES, infer_models
 from ._observed import Observed
+from ._parameters import LinearParameters, find_shared
 from ._path import LinearPathFitter
 from ._problem import LinearProblem
 from ._scaling import Scaling, Units
-from ._shared import find_shared
 
 _BATCH_SIZE = 2**20  # the coefficients that predict holds at once
 _SOLVER_OPTIONS = ("penalty", "penalty_epsilon", "tol", "max_iter", "n_jobs", "backend", "verbose")
 
 
-class BaseNetworkLasso(Estimator, ABC):
+class BaseNetworkLasso(LinearParameters, ABC):
     """A linear model at each node; a subclass gives the loss, and reads y."""
 
-    alpha: float
-    graph: RowMapper | None
-    shared: Any
-    penalty: str
-    penalty_epsilon: float | str
-    ridge: float
-    standardize: bool
-    fit_intercept: bool
-    intercept_scaling: float
-    inference: str
-    tol: float
-    max_iter: int
-    warm_start: bool
-    n_jobs: int | None
     _results: list[NetworkLassoResult] | None = None
     _observed: Observed | None  # None in a pickle
     _posteriors: list[Posterior] | None  # one for each task, made on first use
@@ -175,17 +158,6 @@ class BaseNetworkLasso(Estimator, ABC):
 
     def _check_tasks(self, task_bytes: int) -> None:
         """Refuse a target that poses more problems than fit in memory side by side."""
-
-    def _check_parameters(self) -> None:
-        for name in ("alpha", "ridge"):
-            check_number(getattr(self, name), name, allow_zero=True)
-        for name in ("intercept_scaling", "tol"):
-            check_number(getattr(self, name), name, allow_zero=False)
-        for name in ("standardize", "fit_intercept", "warm_start"):
-            check_scalar(getattr(self, name), name, (bool, np.bool_))
-        check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
-        check_option(self.penalty, "penalty", PENALTIES)
-        check_option(self.inference, "inference", INFERENCE_RULES)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> LinearProblem:
         """Do all that does not depend on alpha."""

@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,6 @@ from .._memory import require_memory
 from .._proportions import are_proportions, event_unit, split_trials
 from .._typing import Floats, Ints
 from .._validation import check_number, check_sample_weight
-from ..graph import RowMapper
 from ..losses import Hinge, Logistic, NodeLoss
 from ..posterior import BINOMIAL
 from ._base import BaseNetworkLasso
@@ -26,51 +26,15 @@ from ._repeats import merge_repeats
 from ._uncertainty import LikelihoodNetworkLasso
 
 
+@dataclass(eq=False, repr=False)
 class _BaseClassifier(ClassifierMixin, BaseNetworkLasso):
     """One binary problem for two classes, and one for each class against the rest for more."""
 
-    _loss_type: Callable[..., NodeLoss]
+    _: KW_ONLY
+    C: float = 1.0
+    class_weight: dict[Any, float] | str | None = None
 
-    def __init__(
-        self,
-        alpha: float = 0.5,
-        *,
-        graph: RowMapper | None = None,
-        shared: Any = None,
-        C: float = 1.0,
-        ridge: float = 1e-3,
-        class_weight: dict[Any, float] | str | None = None,
-        penalty: str = "l2",
-        penalty_epsilon: float | str = "auto",
-        standardize: bool = True,
-        fit_intercept: bool = True,
-        intercept_scaling: float = 5.0,
-        inference: str = "mean",
-        tol: float = 1e-4,
-        max_iter: int = 100_000,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        backend: str = "threads",
-        verbose: int = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.graph = graph
-        self.shared = shared
-        self.C = C
-        self.ridge = ridge
-        self.class_weight = class_weight
-        self.penalty = penalty
-        self.penalty_epsilon = penalty_epsilon
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.inference = inference
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.backend = backend
-        self.verbose = verbose
+    _loss_type: ClassVar[Callable[..., NodeLoss]]
 
     def decision_function(self, X: Any) -> Floats:
         """Return x·w + b: one value a row, in favour of ``classes_[1]``, or one for each class."""

@@ -1,5 +1,6 @@
 """A Poisson regression at each node."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from sklearn.utils import Tags, check_array, check_consistent_length
 from .._proportions import event_unit
 from .._typing import Floats, Ints
 from .._validation import check_sample_weight, read_target
-from ..graph import RowMapper
 from ..losses import Poisson
 from ..posterior import POISSON
 from ._one_sided import OneSidedRule
@@ -22,6 +22,7 @@ from ._uncertainty import LikelihoodNetworkLasso
 _LARGEST_SCORE = 600.0  # keeps the rate of a wild row finite and positive
 
 
+@dataclass(eq=False, repr=False)
 class NetworkLassoPoissonRegressor(RegressorMixin, LikelihoodNetworkLasso):
     """A Poisson regression at each node of a graph, fused with its like: for counts and rates.
 
@@ -69,45 +70,10 @@ class NetworkLassoPoissonRegressor(RegressorMixin, LikelihoodNetworkLasso):
     array([ 2.,  2.,  9., 11.])
     """
 
+    alpha: float = 20.0
+
     _family = POISSON
     _score_name = "D²"
-
-    def __init__(
-        self,
-        alpha: float = 20.0,
-        *,
-        graph: RowMapper | None = None,
-        shared: Any = None,
-        penalty: str = "l2",
-        penalty_epsilon: float | str = "auto",
-        ridge: float = 1e-3,
-        standardize: bool = True,
-        fit_intercept: bool = True,
-        intercept_scaling: float = 5.0,
-        inference: str = "mean",
-        tol: float = 1e-4,
-        max_iter: int = 100_000,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        backend: str = "threads",
-        verbose: int = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.graph = graph
-        self.shared = shared
-        self.penalty = penalty
-        self.penalty_epsilon = penalty_epsilon
-        self.ridge = ridge
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.inference = inference
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.backend = backend
-        self.verbose = verbose
 
     def predict(self, X: Any) -> Floats:
         """Return each row's rate: the events to expect in one unit of exposure."""

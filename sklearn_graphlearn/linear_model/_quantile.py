@@ -1,5 +1,6 @@
 """A quantile regression at each node."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,6 @@ from sklearn.metrics import d2_pinball_score
 
 from .._typing import Floats, Ints
 from .._validation import check_fraction
-from ..graph import RowMapper
 from ..losses import Pinball, median_and_spread
 from ._base import BaseNetworkLasso
 from ._problem import LinearProblem
@@ -17,6 +17,7 @@ from ._repeats import merge_repeats
 from ._scaling import Units
 
 
+@dataclass(eq=False, repr=False)
 class NetworkLassoQuantileRegressor(RegressorMixin, BaseNetworkLasso):
     """A quantile regression at each node of a graph, fused with its like. The median is robust.
 
@@ -62,46 +63,12 @@ class NetworkLassoQuantileRegressor(RegressorMixin, BaseNetworkLasso):
     0.8
     """
 
-    _score_name = "D²"
+    alpha: float = 1.0
+    _: KW_ONLY
+    quantile: float = 0.5
+    inference: str = "median"
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        quantile: float = 0.5,
-        graph: RowMapper | None = None,
-        shared: Any = None,
-        penalty: str = "l2",
-        penalty_epsilon: float | str = "auto",
-        ridge: float = 1e-3,
-        standardize: bool = True,
-        fit_intercept: bool = True,
-        intercept_scaling: float = 5.0,
-        inference: str = "median",
-        tol: float = 1e-4,
-        max_iter: int = 100_000,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        backend: str = "threads",
-        verbose: int = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.quantile = quantile
-        self.graph = graph
-        self.shared = shared
-        self.penalty = penalty
-        self.penalty_epsilon = penalty_epsilon
-        self.ridge = ridge
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.inference = inference
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.backend = backend
-        self.verbose = verbose
+    _score_name = "D²"
 
     def predict(self, X: Any) -> Floats:
         """Return the quantile of each row's target, by the model that :meth:`local_coef` shows."""

@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from .._typing import Floats, Ints
-from ..graph import RowMapper
 from ..losses import LeastSquares
 from ..posterior import NORMAL
 from ._problem import LinearProblem
@@ -103,43 +102,6 @@ class NetworkLassoRegressor(RegressorMixin, LikelihoodNetworkLasso):
     """
 
     _family = NORMAL
-
-    def __init__(
-        self,
-        alpha: float = 0.5,
-        *,
-        graph: RowMapper | None = None,
-        shared: Any = None,
-        penalty: str = "l2",
-        penalty_epsilon: float | str = "auto",
-        ridge: float = 1e-3,
-        standardize: bool = True,
-        fit_intercept: bool = True,
-        intercept_scaling: float = 5.0,
-        inference: str = "mean",
-        tol: float = 1e-4,
-        max_iter: int = 100_000,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        backend: str = "threads",
-        verbose: int = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.graph = graph
-        self.shared = shared
-        self.penalty = penalty
-        self.penalty_epsilon = penalty_epsilon
-        self.ridge = ridge
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.inference = inference
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.backend = backend
-        self.verbose = verbose
 
     def predict(self, X: Any) -> Floats:
         """Predict each row of X with its own model, the one that :meth:`local_coef` shows."""

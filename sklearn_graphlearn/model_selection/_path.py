@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
+from dataclasses import KW_ONLY, dataclass
 from math import ceil
 from numbers import Integral
 from typing import Any, Self
@@ -52,6 +53,7 @@ _ENOUGH_HELD_OUT = 8000  # rows, to tell alphas apart
 _ALPHAS_OF_A_MAP = 15
 
 
+@dataclass(eq=False, repr=False)
 class RegularizationPath(MetaEstimatorMixin, Estimator):
     """Choose an estimator's alpha (λ) by cross-validation, on a range that it finds itself.
 
@@ -135,28 +137,16 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
     __metadata_request__fit = {"groups": UNUSED, "sample_weight": UNUSED}  # noqa: RUF012
     __metadata_request__score = {"sample_weight": UNUSED}  # noqa: RUF012
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        alphas: str | int | Iterable[float] = "auto",
-        cv: Any = None,
-        scoring: str | Callable[..., float] | None = None,
-        selection: str = "auto",
-        refit: bool = True,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        verbose: int = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.alphas = alphas
-        self.cv = cv
-        self.scoring = scoring
-        self.selection = selection
-        self.refit = refit
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    estimator: Any
+    _: KW_ONLY
+    alphas: str | int | Iterable[float] = "auto"
+    cv: Any = None
+    scoring: str | Callable[..., float] | None = None
+    selection: str = "auto"
+    refit: bool = True
+    n_jobs: int | None = None
+    random_state: Any = 0
+    verbose: int = 0
 
     def fit(
         self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, **params: Any

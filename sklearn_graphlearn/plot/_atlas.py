@@ -1,6 +1,7 @@
 """Choropleths of a fitted mean, of its interval's width and of its exceedance, in panels."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ _PANEL = 3.0  # inches
 _COLORS = "viridis", "Purples", "RdBu_r"  # of the mean, the width and the exceedance
 
 
+@dataclass(eq=False, repr=False)
 class AtlasDisplay:
     """Maps of each area's fitted mean, of how sure it is, and of the chance that it is high.
 
@@ -56,10 +58,9 @@ class AtlasDisplay:
     (1, 3)
     """
 
-    def __init__(self, values: pd.DataFrame, shapes: list[Path], aspect: float = 1.0) -> None:
-        self.values = values
-        self.shapes = shapes
-        self.aspect = aspect
+    values: pd.DataFrame
+    shapes: list[Path]
+    aspect: float = 1.0
 
     @classmethod
     def from_estimator(

@@ -1,6 +1,7 @@
 """A network lasso's clusters, or one of its coefficients, on a map or on its graph."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -45,6 +46,7 @@ _TINT = 0.3  # the white in a filled cluster's colour
 _FADED, _COVERAGE = 0.25, 0.9  # the opacity of a coefficient whose interval holds zero
 
 
+@dataclass(eq=False, repr=False)
 class NeighborhoodDisplay:
     """The clusters of a network lasso, or one coefficient, on a map or a drawing of the graph.
 
@@ -99,34 +101,16 @@ class NeighborhoodDisplay:
     'lon'
     """
 
-    nodes_: PathCollection | None
-    regions_: PathCollection | None
-    borders_: PathCollection | None
-    edges_: LineCollection | None
-    colorbar_: Colorbar | None
-
-    def __init__(
-        self,
-        graph: Graph,
-        positions: Floats,
-        clusters: Ints,
-        *,
-        values: pd.Series | None = None,
-        faded: Bools | None = None,
-        axis_names: tuple[Any, Any] | None = None,
-        aspect: Any = 1.0,
-        axis_kinds: tuple[str, str] = ("number", "number"),
-        areas: Areas | None = None,
-    ) -> None:
-        self.graph = graph
-        self.positions = positions
-        self.clusters = clusters
-        self.values = values
-        self.faded = faded
-        self.axis_names = axis_names
-        self.aspect = aspect
-        self.axis_kinds = axis_kinds
-        self.areas = areas
+    graph: Graph
+    positions: Floats
+    clusters: Ints
+    _: KW_ONLY
+    values: pd.Series | None = None
+    faded: Bools | None = None
+    axis_names: tuple[Any, Any] | None = None
+    aspect: Any = 1.0
+    axis_kinds: tuple[str, str] = ("number", "number")
+    areas: Areas | None = None
 
     @classmethod
     def from_estimator(
@@ -215,7 +199,11 @@ class NeighborhoodDisplay:
         """Draw on ``ax`` or in a new figure; ``style`` goes to the dots or the filled shapes."""
         self.ax_ = ax = get_axes(ax, (6.4, 5.6))
         self.figure_ = ax.figure
-        self.nodes_ = self.edges_ = self.regions_ = self.borders_ = self.colorbar_ = None
+        self.nodes_: PathCollection | None = None
+        self.regions_: PathCollection | None = None
+        self.borders_: PathCollection | None = None
+        self.edges_: LineCollection | None = None
+        self.colorbar_: Colorbar | None = None
         if self.values is not None and "norm" not in style:
             limits = style.get("vmin"), style.get("vmax")
             style["vmin"], style["vmax"] = color_limits(self.values.to_numpy(), *limits)

@@ -1,5 +1,6 @@
 """The score and the number of clusters along alpha."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..model_selection import RegularizationPath
 from ._style import BLUE, LITERAL, VERMILION, draw_legend, get_axes, restyle, unwrap
 
 
+@dataclass(eq=False, repr=False)
 class RegularizationPathDisplay:
     """The cross-validated score along alpha (λ), with its spread and the number of clusters.
 
@@ -48,20 +50,12 @@ class RegularizationPathDisplay:
     'cross-validated R²'
     """
 
-    def __init__(
-        self,
-        alphas: Floats,
-        scores: Floats,
-        *,
-        chosen_alpha: float,
-        n_clusters: Ints | None = None,
-        score_name: str = "score",
-    ) -> None:
-        self.alphas = alphas
-        self.scores = scores
-        self.chosen_alpha = chosen_alpha
-        self.n_clusters = n_clusters
-        self.score_name = score_name
+    alphas: Floats
+    scores: Floats
+    _: KW_ONLY
+    chosen_alpha: float
+    n_clusters: Ints | None = None
+    score_name: str = "score"
 
     @classmethod
     def from_estimator(

@@ -81,6 +81,13 @@ def test_ties_do_not_depend_on_row_order_or_feature_units(seed):
     assert_allclose(first.weights, second.weights, rtol=1e-6)
 
 
+def test_by_default_a_new_row_weighs_a_node_by_the_square_of_an_edge_s_weight():
+    mapper, _ = build(np.array([[0.0], [2], [4]]), n_neighbors=1)
+    mapper.set_params(n_neighbors=2)
+    weights = 1 / (np.array([0.5, 1.5]) / 2 + 0.5) ** 2
+    assert_allclose(mapper.place(np.array([[0.5]])).shares, [weights / weights.sum()])
+
+
 def test_new_rows_are_weighted_as_edges_are():
     X = np.array([[0.0], [1], [3]])
     mapper, _ = build(X, n_neighbors=2, weights=lambda d: 1 / d)

@@ -100,6 +100,23 @@ def test_intervals_cover_a_city_s_slopes_and_means_and_are_not_too_wide(kind):
         assert (reach[rows].mean(axis=0) / np.quantile(errors[rows], 0.9, axis=0)).mean() < 1.6
 
 
+def test_means_are_covered_in_a_small_city_whose_steps_can_mimic_noise():
+    X, y, truth = city_with_truth("regions", 1400, 10, seed=1)
+    table = means_of(NetworkLassoRegressor(graph=CITY).fit(X[:400], y[:400]), X)
+    is_covered = truth["mean"].between(table["lower"], table["upper"])
+    assert is_covered[:400].mean() > 0.9
+    assert is_covered[400:].mean() > 0.85  # new rows, which may lie across a border
+
+
+def test_the_mean_of_overdispersed_counts_is_not_taken_for_their_median():
+    rng, rows = np.random.default_rng(0), pd.concat([X[["area"]]] * 5)
+    counts = rng.poisson(20 * rng.lognormal(-0.5, 1, len(rows)))  # the median is 12
+    table = means_of(NetworkLassoPoissonRegressor(1e6, graph=AREAS).fit(rows, counts), rows[:100])
+    assert (table["lower"] < 20).all()
+    assert (table["upper"] > 20).all()
+    assert table["lower"].mean() > 14
+
+
 @on_models
 def test_order_units_and_copies_change_nothing(model, y):
     model, y = clone(model).set_params(tol=1e-8), np.asarray(y)

@@ -66,6 +66,23 @@ def test_folds_share_out_the_events_and_the_exposure(kind):
         assert_allclose(np.sum(weights * [part.y for part in parts], axis=0), rates * trials)
 
 
+def test_the_copy_of_a_row_deals_its_events_as_the_row_does():
+    counts = np.tile(np.random.default_rng(0).poisson(30, 144), 2)
+    data = Dataset(pd.concat([X, X]), counts, {}, {})
+    events = Events.read(NetworkLassoPoissonRegressor(graph=AREAS), data)
+    for _, test in events.split(data, np.arange(288) % 144, 0):
+        assert_allclose(test.y[:144], test.y[144:])
+
+
+def test_large_counts_that_differ_beyond_chance_keep_nearly_their_raw_rates():
+    rng = np.random.default_rng(0)
+    risks, people = rng.lognormal(0, 1, 144), np.full(144, 1e5)
+    raw = rng.poisson(people * risks) / people
+    path = RegularizationPath(NetworkLassoPoissonRegressor(graph=AREAS))
+    fitted = path.fit(X, raw, sample_weight=people).predict(X)
+    assert np.square(fitted - risks).sum() < 1.1 * np.square(raw - risks).sum()
+
+
 @on_kinds
 @pytest.mark.parametrize("times", [1, 2])
 def test_a_map_of_well_measured_risks_is_no_worse_than_the_raw_rates(kind, times):
@@ -77,7 +94,7 @@ def test_a_map_of_well_measured_risks_is_no_worse_than_the_raw_rates(kind, times
     assert np.square(expected(path, X) - risks).sum() < np.square(raw - risks).sum()
 
 
-def test_groups_a_cv_several_rows_an_area_or_a_map_of_points_hold_out_rows():
+def test_groups_a_cv_several_rows_an_area_a_map_of_points_or_amounts_hold_out_rows():
     y, lasso = np.random.default_rng(0).poisson(9, 288), NetworkLassoPoissonRegressor(graph=AREAS)
     points = NetworkLassoPoissonRegressor(graph=KNNGraph(["area"]))
     paths = [
@@ -86,8 +103,9 @@ def test_groups_a_cv_several_rows_an_area_or_a_map_of_points_hold_out_rows():
         RegularizationPath(lasso).fit(X, y[:144], groups=X["area"] // 12),
         RegularizationPath(lasso).fit(pd.concat([X, X]), y),
         RegularizationPath(points).fit(X, y[:144]),
+        RegularizationPath(lasso).fit(X, np.random.default_rng(0).gamma(9, size=144)),
     ]
-    assert [len(path.alphas_) == 15 for path in paths] == [True, False, False, False, False]
+    assert [len(path.alphas_) == 15 for path in paths] == [True] + [False] * 5
 
 
 @on_kinds

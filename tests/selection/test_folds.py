@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from sklearn import clone
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 import sklearn_graphlearn as gl
@@ -96,6 +98,10 @@ def test_a_class_that_a_fold_never_saw_does_not_drown_out_its_score():
     y = np.where(np.arange(150) < 10, 2, X["a"] > 0)
     path = gl.RegularizationPath(gl.NetworkLassoLogisticRegression(graph=PLANE))
     assert path.fit(X, y, groups=np.arange(150) // 30).best_score_ > -np.log(3)
+    path.set_params(cv=[(np.arange(30, 150), np.arange(30))]).fit(X, y)
+    fitted = clone(path.estimator).set_params(alpha=path.alpha_).fit(X[30:], y[30:])
+    loss = log_loss(y[10:30], fitted.predict_proba(X[10:30]))
+    assert path.best_score_ == pytest.approx(-loss, abs=0.01)
 
 
 @pytest.mark.parametrize("model", [gl.NetworkLassoRegressor, gl.NetworkLassoLogisticRegression])
