@@ -92,7 +92,7 @@ def fetch_climate(*, data_home: str | os.PathLike[str] | None = None) -> Bunch:
     climate : Bunch
         ``frame`` has a row a site and month: YEAR, MONTH, LAT, LONG, then the variables.
         ``data`` is its LAT and LONG, and ``target`` its variables, from CO2 on. UV and DIR have
-        gaps (NaN), and DTR is TMX − TMN up to rounding.
+        missing values, and DTR is TMX − TMN up to rounding.
     """
     frame = _read("NA-1990-2002-Monthly.csv", data_home)
     return Bunch(data=frame[["LAT", "LONG"]].copy(), target=frame.iloc[:, 4:].copy(), frame=frame)

@@ -112,24 +112,24 @@ def _find(table: pd.DataFrame, name: Hashable) -> Hashable:
 def _filled_rows(table: pd.DataFrame, ends: list[Hashable], blanks: list[str]) -> Ints:
     """Pass over the rows that are wholly empty, and refuse the others that lack an end."""
 
-    def gaps(part: pd.DataFrame) -> Bools:
+    def missing(part: pd.DataFrame) -> Bools:
         found = part.isna().to_numpy(copy=True)
         for position in np.flatnonzero([dtype.kind in "OU" for dtype in part.dtypes]):
             found[:, position] |= part.iloc[:, position].isin(blanks).to_numpy(bool)
         return found
 
-    lacking = np.flatnonzero(gaps(table[ends]).any(axis=1))
-    faulty = lacking[~gaps(table.iloc[lacking]).all(axis=1)]
+    lacking = np.flatnonzero(missing(table[ends]).any(axis=1))
+    faulty = lacking[~missing(table.iloc[lacking]).all(axis=1)]
     if len(faulty):
         raise ValueError(
             f"Row {faulty[0]} of the edge list has a missing end: "
             f"{table.iloc[faulty[:1]].to_dict('records')[0]}. Drop that row or, if pandas took a "
-            "label such as 'NA' for a gap, read the file with keep_default_na=False."
+            "label such as 'NA' for missing, read the file with keep_default_na=False."
         )
     return np.delete(np.arange(len(table)), lacking)
 
 
-def _stack_ends(columns: list[pd.Series], had_gaps: bool) -> pd.Index:
+def _stack_ends(columns: list[pd.Series], had_nans: bool) -> pd.Index:
     """Join the sources and the targets without letting floats round their labels."""
     parts = [as_labels(column) for column in columns]
     for position, labels in enumerate(parts):
@@ -141,7 +141,7 @@ def _stack_ends(columns: list[pd.Series], had_gaps: bool) -> pd.Index:
                 f"The column {columns[position].name!r} holds labels such as {values.max()} as "
                 "floats, which have lost their last digits. Read it with dtype='Int64' or as text."
             )
-        if had_gaps and not (values % 1).any():  # the gaps made floats of integers
+        if had_nans and not (values % 1).any():  # they made floats of integers
             parts[position] = labels.astype(np.int64)
     if parts[0].dtype != parts[1].dtype:
         parts = [labels.astype(object) for labels in parts]
@@ -186,7 +186,7 @@ def _check_placeholders(nodes: pd.Index, spellings: pd.Index) -> None:
         return
     if all(any(map(str.isalnum, text)) for text in spellings[~found]):
         raise ValueError(
-            f"The edge list has {preview(nodes[found])} as an end, which reads like a gap: drop "
+            f"The edge list has {preview(nodes[found])} as an end, which reads as missing: drop "
             "those rows, for example with read_csv's na_values and then dropna. As it stands "
             f"it would be a node. {_LIST_NODES}"
         )

@@ -136,7 +136,7 @@ class Graph:
         numbers, name it as ``weight`` or pass None. ``nodes`` gives the order of the nodes, which
         are otherwise sorted if they are all numbers or all strings, and may add some with no edge.
         Labels that differ only in case, spaces, markup, Unicode form or a last stop or comma, and
-        one that reads like a gap, such as "-", must be listed in ``nodes``.
+        one that reads like a missing value, such as "-", must be listed in ``nodes``.
         """
         return cls._from_arrows(*add_up(read_edge_list(edges, source, target, weight, nodes)))
 

@@ -114,7 +114,7 @@ class KNNGraph(RowMapper):
         k = min(self.n_neighbors, count)
         found = search.query(points, min(k + 1, count), n_jobs)
         lengths, nodes = search.add_ties(points, found, k, self._tie_tolerance, n_jobs)
-        self._warn_of_strays(keys, lengths[:, 0])
+        self._warn_of_far_rows(keys, lengths[:, 0])
         weights, is_near = np.zeros(lengths.shape), np.isfinite(lengths)
         weights[is_near] = self._weigh(self._distances(lengths[is_near]))
         if self.weights == "distance":
@@ -186,15 +186,15 @@ class KNNGraph(RowMapper):
             raise ValueError("The weights function returned infinity. Add a constant to d in it.")
         return Graph(len(self._locations), edges, weights)
 
-    def _warn_of_strays(self, keys: Floats, lengths: Floats) -> None:
+    def _warn_of_far_rows(self, keys: Floats, lengths: Floats) -> None:
         if self.columns is None or not self._diagonal:
             return
         reach = self._diagonal * (_OFF_A_MAP if keys.shape[1] > 1 else _OFF_A_LINE)
-        if len(strays := np.flatnonzero(lengths > reach)):
-            place = self._system.tabulate(keys[strays[:1]]).to_dict("records")[0]
+        if len(far := np.flatnonzero(lengths > reach)):
+            place = self._system.tabulate(keys[far[:1]]).to_dict("records")[0]
             warnings.warn(
-                f"{len(strays)} of the rows lie far outside the training rows' map, first row "
-                f"{strays[0]} at {place}. They take the models of the nearest nodes. If such a "
+                f"{len(far)} of the rows lie far outside the training rows' map, first row "
+                f"{far[0]} at {place}. They take the models of the nearest nodes. If such a "
                 "place stands for an unknown one, drop or geocode those rows.",
                 stacklevel=2,
             )

@@ -57,7 +57,7 @@ class RowMapper(Estimator, ABC):
         if not hasattr(self, "graph_"):
             self._positions: list[int | None] = positions
         taken, others = split_columns(X, keys, positions)
-        # Keys come first: filling a feature's gaps is no cure for a row that has no place.
+        # Keys come first: imputing a feature is no cure for a row that has no place.
         places = self._read_keys(taken or others)
         features = read_numbers(others, len(X)) if taken else places
         return Rows(places, features, [name for name, _ in others])

@@ -12,7 +12,7 @@ from ._search import NeighborEdges, components
 
 _GAP = 30  # from the largest difference that is rounding to the least that is not
 _CROWD = 3  # differences; fewer may be chance
-_STRAYS = 0.1  # the most differences in the gap, for each one below it
+_IN_GAP = 0.1  # the most differences in the gap, for each one below it
 _OF_SIZE, _OF_EXTENT = 1e-6, 2e-5  # the farthest that rounding moves a point: 6 m on the Earth
 _TIED = 1e-9, 1e-3  # distances that differ by this share are always equal, and never
 
@@ -63,6 +63,6 @@ def _rounding_level(differences: Floats, least: float, most: float) -> float:
     levels = most * 0.5 ** np.arange(50)
     small = np.sort(differences[differences <= _GAP * most])
     below = np.searchsorted(small, levels, "right")
-    strays = (np.searchsorted(small, _GAP * levels, "right") - below) / np.maximum(below, 1)
-    strays[(below < _CROWD) | (levels < least)] = np.inf
-    return float(levels[strays.argmin()]) if strays.min() <= _STRAYS else least
+    in_gap = (np.searchsorted(small, _GAP * levels, "right") - below) / np.maximum(below, 1)
+    in_gap[(below < _CROWD) | (levels < least)] = np.inf
+    return float(levels[in_gap.argmin()]) if in_gap.min() <= _IN_GAP else least

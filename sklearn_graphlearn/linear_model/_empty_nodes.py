@@ -51,11 +51,11 @@ def _free_share(
     owners = patches[graph.edges].max(axis=1)
     touched = owners >= 0
     (first, second), owners = graph.edges[touched].T, owners[touched]
-    gaps, moves = models[first] - models[second], step[first] - step[second]
+    differences, moves = models[first] - models[second], step[first] - step[second]
     totals = sparse.csr_array((graph.weights[touched], (owners, np.arange(len(owners)))))
 
     def cost(shares: Floats) -> Floats:
-        moved = gaps + shares[owners] * moves
+        moved = differences + shares[owners] * moves
         lengths = np.abs(moved) if penalty == "l1" else np.linalg.norm(moved, axis=1, keepdims=True)
         return totals @ lengths
 

@@ -37,7 +37,7 @@ class LinearPathFitter:
     def alpha_range(self) -> tuple[float, float]:
         """Return the alphas of nearly separate models, and of consensus."""
         low = self._problem.typical_pull() / 20
-        if self._template.penalty == "laplacian":  # never quite there, but then the gaps are small
+        if self._template.penalty == "laplacian":  # never quite there, but close
             high = 1000 * self._critical_alpha("l2")
         else:
             high = self.alpha_critical

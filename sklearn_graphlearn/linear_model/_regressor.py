@@ -40,7 +40,7 @@ class NetworkLassoRegressor(RegressorMixin, LikelihoodNetworkLasso):
         its own regions. ``"log"`` is ε·log(1 + ‖d‖₂/ε): not convex, and clusters stop pulling on
         each other. ``"laplacian"`` is ‖d‖₂², and smooths without fusing.
     penalty_epsilon : float or "auto", default="auto"
-        The log penalty's ε; ``"auto"`` takes it from the gaps in a convex fit.
+        The log penalty's ε; ``"auto"`` takes it from the differences in a convex fit.
     ridge : float, default=1e-3
         The penalty on each node's coefficients, not its intercept.
     standardize : bool, default=True

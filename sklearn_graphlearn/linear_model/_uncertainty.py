@@ -1,6 +1,6 @@
 """Intervals for each row's model and mean, for the estimators that have a likelihood."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ from ..posterior import Family, Posterior
 from ._base import BaseNetworkLasso
 from ._inference import infer_models
 
-_BATCH_SIZE = 2**20  # the drawn coefficients that are held at once
+_BATCH_SIZE = 2**18  # the drawn coefficients that are held at once
+Terms = Callable[[Floats, Floats, Floats], Floats]  # from a batch to estimates and their errors
 
 
 class LikelihoodNetworkLasso(BaseNetworkLasso):
@@ -46,7 +47,7 @@ class LikelihoodNetworkLasso(BaseNetworkLasso):
             :meth:`local_coef`, then ``"mean"``: the row's expected target or probability.
         """
         check_fraction(coverage, "coverage")
-        estimates, errors = self._estimate_terms(*self._place(X))
+        estimates, errors = self._estimate(*self._place(X), self._coefficients, self._score)
         table = estimates[..., None] + ndtri((1 + coverage) / 2) * errors[..., None] * [0, -1, 1]
         with np.errstate(over="ignore"):
             table[..., -1, :] = self._family.mean(table[..., -1, :])
@@ -73,14 +74,14 @@ class LikelihoodNetworkLasso(BaseNetworkLasso):
         -------
         ndarray of shape (n_rows,), or (n_rows, n_classes) with more than two classes
         """
-        estimates, errors = (part[..., -1] for part in self._estimate_terms(*self._place(X)))
+        estimates, errors = self._estimate(*self._place(X), self._score)[..., 0]
         bars = np.asarray(threshold, float)
         if bars.shape not in ((), (len(errors),)) or np.isnan(bars).any():
             raise ValueError("threshold must be a number, or one for each row of X, and not NaN.")
         lowest, highest = self._family.mean(np.array([-np.inf, np.inf]))
         with np.errstate(divide="ignore", over="ignore"):
-            gaps = estimates - self._family.link(bars.clip(lowest, highest)).reshape(-1, 1)
-            chances = ndtr(gaps / np.maximum(errors, np.finfo(float).tiny))
+            margins = estimates - self._family.link(bars.clip(lowest, highest)).reshape(-1, 1)
+            chances = ndtr(margins / np.maximum(errors, np.finfo(float).tiny))
         return chances[:, 0] if chances.shape[1] == 1 else chances
 
     @property
@@ -91,7 +92,7 @@ class LikelihoodNetworkLasso(BaseNetworkLasso):
         """Say of each listed node's coefficients whether their intervals hold zero, by task."""
         placement = self.mapper_.place_nodes()
         no_rows = np.zeros((len(placement.nodes), self._models.shape[-1]))
-        estimates, errors = self._estimate_terms(no_rows, placement)
+        estimates, errors = self._estimate(no_rows, placement, self._coefficients)
         return (np.abs(estimates) <= ndtri((1 + coverage) / 2) * errors)[self.mapper_.listing_]
 
     def _new_row_variances(self, X: Any) -> Floats:
@@ -102,18 +103,25 @@ class LikelihoodNetworkLasso(BaseNetworkLasso):
         ]
         return np.concatenate(errors) + self._get_posteriors()[0].row_variance
 
-    def _estimate_terms(self, design: Floats, placement: Placement) -> tuple[Floats, Floats]:
-        """Return each row's and task's coefficients, intercept and score, and their errors."""
-        scaling, estimates, errors = self._scaling, [], []
-        for rows, models, vectors in self._error_vectors(design, placement):
-            scores = scaling.user_scores(np.einsum("itk,ik->it", models, rows))
-            estimates.append(np.dstack([*scaling.user_models(models), _against_the_rest(scores)]))
-            moves, effects = vectors[..., :-1], vectors[..., -1]
-            of_coef, of_intercept = scaling.user_changes(moves)
-            of_scores = np.einsum("itrk,ik->itr", moves, rows) * scaling.target.scale
-            parts = of_coef, of_intercept + self.fit_intercept * effects, of_scores + effects
-            errors.append(np.dstack([np.einsum("itr...,itr...->it...", e, e) for e in parts]))
-        return np.concatenate(estimates), np.sqrt(np.concatenate(errors))
+    def _estimate(self, design: Floats, placement: Placement, *terms: Terms) -> Floats:
+        """Return the terms' estimates and errors, of shape (2, n_rows, n_tasks, n_terms)."""
+        batches = [
+            np.concatenate([describe(*batch) for describe in terms], axis=-1)
+            for batch in self._error_vectors(design, placement)
+        ]
+        return np.concatenate(batches, axis=1)
+
+    def _coefficients(self, rows: Floats, models: Floats, vectors: Floats) -> Floats:
+        of_coef, of_intercept = self._scaling.user_changes(vectors[..., :-1])
+        of_intercept = of_intercept + self.fit_intercept * vectors[..., -1]
+        errors = [np.einsum("itr...,itr...->it...", e, e) for e in (of_coef, of_intercept)]
+        return np.array([np.dstack(self._scaling.user_models(models)), np.sqrt(np.dstack(errors))])
+
+    def _score(self, rows: Floats, models: Floats, vectors: Floats) -> Floats:
+        scores = self._scaling.user_scores(np.einsum("itk,ik->it", models, rows))
+        factors = np.column_stack([rows * self._scaling.target.scale, np.ones(len(rows))])
+        errors = np.linalg.norm((vectors @ factors[:, None, :, None])[..., 0], axis=-1)
+        return np.array([_against_the_rest(scores), errors])[..., None]
 
     def _error_vectors(
         self, design: Floats, placement: Placement

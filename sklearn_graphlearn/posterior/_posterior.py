@@ -38,12 +38,10 @@ class Posterior(NamedTuple):
         nodes, shares = placement
         size, n_draws, width = self.draws.shape
         starts = np.arange(0, nodes.size + 1, nodes.shape[1])
-        blend = sparse.csr_array(
-            (shares.ravel().astype(np.float32), nodes.ravel() % size, starts), (len(nodes), size)
-        )
+        factors = (shares.ravel() / np.sqrt(n_draws)).astype(np.float32)
+        blend = sparse.csr_array((factors, nodes.ravel() % size, starts), (len(nodes), size))
         errors = np.zeros((len(nodes), n_draws + 1 + nodes.shape[1], width))
-        draws = blend @ self.draws.reshape(size, -1)
-        errors[:, :n_draws] = draws.reshape(-1, n_draws, width) / np.sqrt(n_draws)
+        errors[:, :n_draws] = (blend @ self.draws.reshape(size, -1)).reshape(-1, n_draws, width)
         errors[:, n_draws] = np.einsum("ik,ikj->ij", shares, self.means[nodes])
         errors[:, n_draws, :-1] -= estimates
         spread = np.sqrt(_BETWEEN_NODES * shares)[..., None]

@@ -21,7 +21,7 @@ _KINDS: dict[str, Kind] = {
 }
 _TICK = np.timedelta64(1, "us")  # a float counts them exactly for 285 years either side of 1970
 TICKS_A_DAY = float(np.timedelta64(1, "D") / _TICK)
-_FILL = "Drop those rows, or fill the gaps, for example with SimpleImputer."
+_FILL = "Drop those rows, or fill in the missing values, for example with SimpleImputer."
 _CURES: dict[Kind, str] = {
     "category": (
         "If they are categories, encode them, for example with OneHotEncoder in a "
@@ -99,12 +99,12 @@ class ColumnCoding:
         return cls(name, kind)
 
     def encode(self, column: pd.Series) -> Floats:
-        """Return the column as floats: NaN for a gap, and -1 for a category that is new."""
-        gaps = column.isna().to_numpy()
-        if gaps.all():
+        """Return the column as floats: NaN where it is missing, and -1 for a new category."""
+        is_missing = column.isna().to_numpy()
+        if is_missing.all():
             return np.full(len(column), np.nan)
         if self.categories is not None:
-            codes = np.where(gaps, np.nan, self.categories.get_indexer(column))
+            codes = np.where(is_missing, np.nan, self.categories.get_indexer(column))
             if self.has_repeats and (pair := find_respelt(column[codes < 0], self.categories)):
                 raise ValueError(
                     f"The column {self.name!r} holds {pair[0]!a}, which was spelt {pair[1]!a} in "
@@ -156,7 +156,7 @@ def is_plain(values: Any) -> bool:
 
 
 def read_matrix(table: pd.DataFrame, name: str = "X") -> Floats:
-    """Return a table of numbers as floats, with NaN for gaps, or name the column that fails."""
+    """Return a table of numbers as floats, NaN where missing, or name the column that fails."""
     if is_plain(values := table.to_numpy()) and not np.isinf(values).any():  # quick if it is wide
         return values.astype(float)
     return read_numbers(list(table.items()), len(table), name, cure=None)
@@ -167,7 +167,7 @@ def read_numbers(
 ) -> Floats:
     """Copy (name, Series or array) pairs into a matrix of floats, or name the one that fails.
 
-    ``cure`` is the advice on a gap. With None, gaps are allowed, and become NaN.
+    ``cure`` is the advice on a missing value. With None, those are allowed, and become NaN.
     """
     matrix = np.empty((n_rows, len(columns)), order="F")
     for position, (label, values) in enumerate(columns):
@@ -186,11 +186,11 @@ def read_numbers(
     is_valid = np.isfinite(matrix) if cure else ~np.isinf(matrix)
     if not is_valid.all():
         row, position = np.argwhere(~is_valid)[0]
-        is_gap = np.isnan(matrix[row, position])
+        is_missing = np.isnan(matrix[row, position])
         raise ValueError(
-            f"Input {name} contains {'NaN' if is_gap else 'infinity'} in the column "
+            f"Input {name} contains {'NaN' if is_missing else 'infinity'} in the column "
             f"{columns[position][0]!r}, first in row {row}. "
-            f"{cure if is_gap else 'Correct or drop those rows.'}"
+            f"{cure if is_missing else 'Correct or drop those rows.'}"
         )
     return matrix
 

@@ -82,7 +82,7 @@ def as_table(X: Any, name: str = "X") -> pd.DataFrame:
 def _as_series(column: Any) -> pd.Series:
     """Convert a column of Arrow, of polars, or of any library whose columns NumPy can read."""
     if hasattr(column, "type") and hasattr(column, "to_pandas"):
-        # Floats, the default for integers with gaps, would round 64-bit identifiers.
+        # Floats, the default for integers with missing values, would round 64-bit identifiers.
         return column.to_pandas(integer_object_nulls=True, use_threads=False)
     values, dtype = np.asarray(column), column.dtype
     if zone := getattr(dtype, "time_zone", None):

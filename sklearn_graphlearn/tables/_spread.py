@@ -28,10 +28,10 @@ def center_and_spread(matrix: Floats, weights: Floats | None = None) -> tuple[Fl
 
 
 def standardize(rows: Floats) -> Floats:
-    """Give each column mean 0 and variance 1. A constant column, or a gap, becomes zero."""
-    if (gaps := np.isnan(rows)).any():
-        known = np.ma.array(rows - np.fmin.reduce(rows), mask=gaps)
-        rows = np.where(gaps, known.mean(axis=0).filled(0), known.data)
+    """Give each column mean 0 and variance 1. A constant column, or a NaN, becomes zero."""
+    if (is_missing := np.isnan(rows)).any():
+        known = np.ma.array(rows - np.fmin.reduce(rows), mask=is_missing)
+        rows = np.where(is_missing, known.mean(axis=0).filled(0), known.data)
     centered = rows - rows[0]  # a constant leaves exact zeros
     centered -= np.ones(len(rows)) @ centered / len(rows)
     squares = np.einsum("ij,ij->j", centered, centered)
@@ -40,7 +40,7 @@ def standardize(rows: Floats) -> Floats:
 
 
 def _is_wild(column: Floats) -> Bools:
-    distinct = np.unique(column)  # so that neither a pile of zeros nor one of codes has a say
+    distinct = np.unique(column)  # so that neither many zeros nor many codes has a say
     median = np.median(distinct)
     deviations = np.abs(distinct - median)
     limit = _WILD * np.median(deviations)

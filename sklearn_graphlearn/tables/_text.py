@@ -11,7 +11,7 @@ from ._labels import preview
 ISO_DATE = r"\d{4}-\d\d-\d\d"
 _ORNAMENTS = r"\s[^\d\s]{1,4}$|[\s,'’$€£¥%<>−]"  # a unit, and all else that is there for people
 _FEW = 10  # values, which serve well enough as categories
-_STRAYS = 0.1  # of the distinct cells: the most that are something else, such as "?"
+_EXCEPTIONS = 0.1  # of the distinct cells: the most that are something else, such as "?"
 _SAMPLE = 100  # cells, since a date in an unknown form is slow to read
 
 
@@ -56,5 +56,5 @@ def _look_like_dates(cells: pd.Index, n_parts: int) -> Bools:
 
 
 def _holds_for_most(is_true: Bools) -> bool:
-    n_strays = len(is_true) - is_true.sum()
-    return bool(n_strays < len(is_true) / 2 and n_strays <= max(_STRAYS * len(is_true), 3))
+    n_false = len(is_true) - is_true.sum()
+    return bool(n_false < len(is_true) / 2 and n_false <= max(_EXCEPTIONS * len(is_true), 3))

@@ -93,7 +93,7 @@ def test_long_identifiers_of_mixed_types_keep_their_digits(dtype):
         (read("source,target\n**CA**,OR\nCA,NV"), "markup"),
         (read("source,target\n\x1b[32mCA\x1b[0m,OR\nCA,NV"), "markup"),
         (read("source,target\n-,-\n1,2\n2,3"), r"\['-'\] as an end.*na_values"),
-        (read("source,target\nHI,?\nAK,?\nCA,OR"), "reads like a gap"),
+        (read("source,target\nHI,?\nAK,?\nCA,OR"), "reads as missing"),
         (read("source,target\nHI,\nZA,NA\nCA,OR", keep_default_na=False), "missing end"),
         (read("1,2\n2,3\n3,4\n4,5"), "header=None"),
         (read("CA,OR\nOR,WA\nWA,ID\nID,MT"), "header=None"),

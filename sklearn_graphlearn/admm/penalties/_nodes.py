@@ -93,9 +93,9 @@ class Shared(NodePenalty):
         return np.zeros(len(x))
 
     def project(self, dual: Floats, masses: Floats, weights: Floats, total: Map) -> None:
-        sums = total(np.append(np.ones(len(dual)) @ dual, weights.sum()))
-        dual -= np.outer(weights, sums[:-1] / sums[-1])
-        dual *= np.isin(np.arange(dual.shape[1]), self.columns)
+        sums = total(np.concatenate([np.ones(len(dual)) @ dual, [weights.sum()]]))
+        dual -= weights[:, None] * (sums[:-1] / sums[-1])
+        dual *= np.bincount(self.columns, minlength=dual.shape[1]) > 0
 
     def snap(self, x: Floats, dual: Floats, masses: Floats, average: Map, total: Map) -> None:
         sums = total(np.append(masses @ x[: len(masses), self.columns], masses.sum()))
