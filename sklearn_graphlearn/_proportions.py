@@ -29,14 +29,18 @@ def event_unit(rates: Floats, exposures: Floats, is_binomial: bool) -> float | N
     amounts = np.array([rates, 1 - rates] if is_binomial else [rates]) * exposures
     if not len(amounts := np.unique(amounts[amounts > 0])):
         return None
-    gaps, exposures = np.diff(amounts, prepend=0), exposures[exposures > 0]
-    # Under equal exposures, the least gap may be no more than the last digit of rounded rates.
-    scaled = gaps[gaps > _SAME_COUNT * amounts].min() if np.ptp(exposures) else exposures[0]
+    steps, rates = np.diff(amounts, prepend=0), np.unique(rates[exposures > 0])
+    exposures = exposures[exposures > 0]
+    # Only the rounding of rates excuses a miss: amounts that all lie near 10 are no tens.
+    rounding = np.ptp(rates) / len(rates) * exposures.mean() / 2
+    # Under equal exposures, the least step may be no more than the last digit of rounded rates.
+    scaled = steps[steps > _SAME_COUNT * amounts].min() if np.ptp(exposures) else exposures[0]
     powers = 10 ** (np.round(np.log10(amounts[0])) - np.arange(8))
     for unit in sorted({scaled, 1.0, *powers[powers > 1]}, reverse=True):
         counts = amounts / unit
         miss = np.abs(counts - np.rint(counts).clip(1)).mean()
         digits = len(amounts) * np.log10(_BY_CHANCE / max(miss, _BY_CHANCE / max(unit, 10)))
-        if miss < _WHOLE and (unit == 1 or digits >= _TELLING):
+        is_whole = miss < min(rounding / unit + _SAME_COUNT * counts.max(), _WHOLE)
+        if is_whole and (unit == 1 or digits >= _TELLING):
             return float(unit)
     return None

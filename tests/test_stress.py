@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 
 import sklearn_graphlearn as gl
 from sklearn_graphlearn import Graph, KNNGraph, LabeledGraph, datasets
-from tests.linear_model.problems import ESTIMATORS, MAP, city, rows_on, scores
+from tests.linear_model.problems import ALL_ESTIMATORS, ESTIMATORS, MAP, city, rows_on, scores
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 needs_fork = pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
@@ -44,7 +44,14 @@ def jobs():
     )
     regimes = regions.data, regions.target
     return {
-        **{cls.__name__: on_a_city(cls(graph=MAP, ridge=0.1, n_jobs=2)) for cls in ESTIMATORS},
+        **{cls.__name__: on_a_city(cls(graph=MAP, ridge=0.1, n_jobs=2)) for cls in ALL_ESTIMATORS},
+        **{
+            cls.__name__: on_a_city(cls(graph=MAP, cv=2, max_iter=5, n_jobs=2))
+            for cls in (gl.BoostedNetworkLassoRegressor, gl.BoostedNetworkLassoClassifier)
+        },
+        "neighbourhoods": on_a_city(
+            gl.NetworkLassoNeighborhoods(ESTIMATORS[0](graph=MAP), 3, n_resamples=2, n_jobs=2)
+        ),
         "path": on_a_city(
             gl.RegularizationPath(
                 ESTIMATORS[0](graph=MAP, ridge=0.1), alphas=[0.3, 3], cv=2, n_jobs=2
@@ -67,6 +74,11 @@ def jobs():
         ),
         "Go-CART": (gl.GoCARTGraphRegressor(n_jobs=2), regimes, lambda m, *d: m.score_samples(*d)),
         "graphical lasso": (gl.StableGraphicalLasso(), regimes[1:], lambda m, X: m.precision_),
+        "network graphical lasso": (
+            gl.NetworkGraphicalLasso(graph=LabeledGraph(Graph.chain(4), 0), n_jobs=2),
+            (np.column_stack([np.arange(400) % 4, regions.target[:400]]),),
+            lambda model, X: model.precisions_,
+        ),
     }
 
 

@@ -42,8 +42,18 @@ def test_the_unit_of_events_is_found_in_any_unit_of_rates_and_weights(seed, per,
     rates = rng.poisson(people / 1000) / people
     assert event_unit(per * rates, weight_unit * people, False) == pytest.approx(per * weight_unit)
     assert event_unit((1e5 * rates).round(1), people, False) == 1e5
+    three_digits = np.array([float(f"{rate:.3g}") for rate in 1e5 * rates])
+    assert event_unit(three_digits, people, False) == 1e5
     assert event_unit(rng.gamma(2, 9, 100), people, False) is None
     assert event_unit(rng.random(100).round(2), np.ones(100), True) is None
+
+
+@pytest.mark.parametrize("levels", [[1], [10], [0, 10], [100, 200, 300]])
+@pytest.mark.parametrize("decimals", [2, 12])
+def test_amounts_that_crowd_around_round_numbers_are_no_counts(levels, decimals):
+    rng = np.random.default_rng(0)
+    amounts = (rng.choice(levels, 300) * rng.normal(1, 0.03, 300)).round(decimals)
+    assert event_unit(amounts, np.ones(300), False) is None
 
 
 def test_a_few_round_counts_are_counts():
