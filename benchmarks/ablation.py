@@ -22,10 +22,10 @@ import pandas as pd
 from benchmarks.common import show
 from benchmarks.solver_suite import FAMILIES
 from sklearn_graphlearn import Graph, solve_network_lasso
-from sklearn_graphlearn.admm._groups import find_groups
 from sklearn_graphlearn.admm._schedule import _deal
 from sklearn_graphlearn.admm._solve import CONVEX_PENALTIES, open_backend
 from sklearn_graphlearn.admm.sweeps._cycle import Cycles
+from sklearn_graphlearn.admm.sweeps._groups import find_groups
 from sklearn_graphlearn.losses import as_block_loss
 
 MAX_ITER = 3000  # so that a solver without a device it needs still ends

@@ -1,7 +1,7 @@
 """One convex solve on any backend, from a cold or a warm start."""
 
 from contextlib import nullcontext
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,11 +10,37 @@ from .._simd import padded_width, padded_zeros
 from .._typing import Floats, Ints
 from ..losses import Scale
 from . import _constants as tuning
-from ._backend import Backend
 from ._problem import Iterate
-from ._stopping import Goal, Outcome, converge
+from ._stopping import Goal, Method, Outcome, converge
+from ._topology import Layout
 from .penalties import L1, L2, EdgePenalty
 from .sweeps import Ascent
+
+
+class Backend(Protocol):
+    """A loss on a graph, on threads or on Dask, laid out once for any number of convex solves."""
+
+    layout: Layout
+    shape: tuple[int, int]
+    has_certificate: bool
+    """Whether the loss is strongly convex, with no node penalty beside it."""
+    is_cheap: bool
+    """Whether an iteration on a small graph takes next to no time."""
+
+    @property
+    def scale(self) -> Scale:
+        """The rough sizes of the loss."""
+
+    def minimize_isolated(self) -> tuple[Floats, float]:
+        """Return the own minimisers of the layout's isolated nodes, and their total loss."""
+
+    def splits(self, penalty: EdgePenalty) -> bool:
+        """Say whether `begin` gives `Splitting` under this penalty, and not the sweeps."""
+
+    def begin(
+        self, penalty: EdgePenalty, radius: Floats, dtype: type, start: Iterate | None, goal: Goal
+    ) -> Method:
+        """Pose the problem on the linked nodes, with duals of that precision."""
 
 
 class Checkpoint(NamedTuple):

@@ -50,7 +50,8 @@ class LocalBackend:
             pattern, point = layout.pattern(problem.schedule), problem.first_point(start, precision)
             return Splitting(problem, pattern, point, goal, self._flatness)
         level = LocalSolve(problem, lambda: layout.components, problem.first_point(start, dtype))
-        return sweeping(level, self, first_steps(scale, radius, penalty.fuses), start, goal)
+        steps = first_steps(scale, radius, penalty.fuses)
+        return sweeping(level, self.has_certificate, steps, start, goal)
 
     @cached_property
     def _flatness(self) -> float:

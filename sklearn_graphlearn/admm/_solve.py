@@ -20,9 +20,8 @@ from .._validation import check_number, check_option
 from ..graph import Graph, as_graph
 from ..losses import NodeLoss, SquaredDistance, as_block_loss
 from . import _constants as tuning
-from ._backend import Backend
 from ._clusters import equal_clusters
-from ._convex import Checkpoint, solve_convex
+from ._convex import Backend, Checkpoint, solve_convex
 from ._empty import merge_empty_nodes
 from ._local import LocalBackend
 from ._reweighting import Solve, reweight

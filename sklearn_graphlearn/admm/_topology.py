@@ -15,11 +15,8 @@ from .._typing import Floats, Ints
 from ..graph import Graph
 from ..multigrid import Pattern
 from . import _constants as tuning
-from ._groups import GOLDEN
 from ._schedule import Schedule, arrange
 from .penalties import edge_lengths
-
-_TABLE_BITS = 16  # so that it stays in a near cache
 
 
 class Topology(NamedTuple):
@@ -30,24 +27,6 @@ class Topology(NamedTuple):
     n_nodes: int
     starts: Ints
     """Where the edges of each pair of blocks start, as `arrange` gives them."""
-
-
-class Images(NamedTuple):
-    """What becomes of the edges between groups."""
-
-    sources: Ints
-    """Those edges."""
-    targets: Ints
-    """For each, 2e if it is now part of the edge e, or 2e + 1 if reversed."""
-
-
-class Quotient(NamedTuple):
-    """The graph of merged nodes."""
-
-    topology: Topology
-    images: Images
-    weights: Floats
-    """The summed weights of each new edge."""
 
 
 @dataclass(frozen=True)
@@ -91,18 +70,6 @@ def link(ends: Ints, weights: Floats, n_nodes: int, n_own: int) -> tuple[Topolog
     new_ends, new_weights = np.empty_like(ends), np.empty(len(ends))
     _move(ends, weights, places, new_ends, new_weights)
     return Topology(new_ends, n_nodes, starts), new_weights, places
-
-
-def quotient(old_ends: Ints, weights: Floats, labels: Ints, n_labels: int, n_own: int) -> Quotient:
-    """Merge the nodes that share a label, and most of the edges that then run side by side."""
-    sources = np.empty(len(weights) + 1, np.uint32)
-    sources = sources[: _find_crossing(old_ends, labels, sources)]
-    ends, sums = np.empty((len(sources) + 1, 2), np.uint32), np.empty(len(sources) + 1)
-    targets = np.empty_like(sources)
-    count = _merge_edges(old_ends, weights, labels, n_own, sources, ends, sums, targets)
-    topology, totals, places = link(ends[:count], sums[:count], n_labels, n_own)
-    _follow(targets, places)
-    return Quotient(topology, Images(sources, targets), totals)
 
 
 _layouts: WeakKeyDictionary[Graph, dict[bool, Layout]] = WeakKeyDictionary()
@@ -152,46 +119,3 @@ def _move(ends: Ints, weights: Floats, places: Ints, new_ends: Ints, new_weights
     for edge, place in enumerate(places):
         new_ends[place, 0], new_ends[place, 1] = ends[edge, 0], ends[edge, 1]
         new_weights[place] = weights[edge]
-
-
-@kernel
-def _follow(targets: Ints, places: Ints) -> None:
-    for edge, target in enumerate(targets):
-        targets[edge] = 2 * places[np.uintp(target >> 1)] + (target & 1)
-
-
-@kernel
-def _find_crossing(ends: Ints, labels: Ints, crossing: Ints) -> int:
-    count = 0
-    for edge in range(len(ends)):
-        crossing[np.uintp(count)] = edge
-        count += labels[ends[edge, 0]] != labels[ends[edge, 1]]
-    return count
-
-
-@kernel
-def _merge_edges(
-    ends: Ints,
-    weights: Floats,
-    labels: Ints,
-    n_own: int,
-    sources: Ints,
-    new_ends: Ints,
-    sums: Floats,
-    targets: Ints,
-) -> int:
-    # A hash table without probing needs no branch. It misses a few twins, which does no harm.
-    bits = min(int(np.log2(len(sources) + 1)) + 2, _TABLE_BITS)
-    pairs, numbers, count = np.zeros(1 << bits, np.uint64), np.empty(1 << bits, np.uint32), 0
-    for place, edge in enumerate(sources):
-        j, k = np.uint64(labels[ends[edge, 0]]), np.uint64(labels[ends[edge, 1]])
-        pair = min(j, k) << np.uint64(32) | max(j, k)
-        slot = pair * GOLDEN >> np.uint64(64 - bits)
-        # Edges to another part stay apart, since that part must have the very same ones.
-        is_new, free = (pairs[slot] != pair) | (max(j, k) >= n_own), np.uintp(count)
-        new_ends[free, 0], new_ends[free, 1], sums[free] = min(j, k), max(j, k), 0.0
-        number = np.uintp(numbers[slot] + (count - numbers[slot]) * is_new)
-        pairs[slot], numbers[slot], targets[place] = pair, number, 2 * np.intp(number) + (j > k)
-        sums[number] += weights[edge]
-        count += is_new
-    return count

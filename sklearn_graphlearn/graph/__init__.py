@@ -4,12 +4,11 @@ from typing import Any
 
 from sklearn.base import clone
 
-from ._contraction import contract
+from ._contraction import components, contract
 from ._graph import Graph, as_adjacency, as_graph, is_graph_object
 from ._knn import KNNGraph
 from ._labeled import LabeledGraph
 from ._mapper import Placement, RowMapper, Rows
-from ._search import components
 from ._sphere import open_longitudes, widest_gap, wrap_longitudes
 
 

@@ -1,9 +1,15 @@
-"""The graph among groups of nodes."""
+"""A graph's components, and the graph among groups of its nodes."""
 
 import numpy as np
 from scipy import sparse
 
+from .._grouping import connect
 from .._typing import Floats, Ints
+
+
+def components(edges: Ints, n_nodes: int) -> Ints:
+    """Label the connected components 0, 1, ... in the order of their first nodes."""
+    return connect(edges, np.arange(len(edges)), n_nodes)[0]
 
 
 def contract(edges: Ints, weights: Floats, labels: Ints) -> tuple[Ints, Floats]:

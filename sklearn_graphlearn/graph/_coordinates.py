@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._typing import Floats, Ints
 from ..tables import TICKS_A_DAY, ColumnCoding, describe, is_plain, kind_of, read_numbers
-from ._columns import Column
+from ._mapper import Column
 from ._rounding import bulk_extents
 from ._sphere import check_degrees, unwrap_longitudes, wrap_longitudes
 

@@ -16,10 +16,9 @@ from .._memory import check_memory
 from .._typing import Floats, Ints
 from .._validation import check_option
 from ..tables import center_and_spread, distinct_rows, read_numbers
-from ._columns import Column
 from ._coordinates import CoordinateSystem
 from ._graph import Graph
-from ._mapper import Placement, RowMapper
+from ._mapper import Column, Placement, RowMapper
 from ._rounding import find_sites, tie_tolerance
 from ._search import NeighborEdges, NeighborSearch, canonical_edges
 from ._sphere import check_not_scaled, chord_to_kilometres, to_unit_sphere

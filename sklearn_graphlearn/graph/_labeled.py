@@ -12,9 +12,8 @@ from .._memory import check_memory
 from .._typing import Bools, Ints
 from .._validation import check_option
 from ..tables import as_labels, find_respelt, preview
-from ._columns import Column
 from ._graph import Graph, as_graph
-from ._mapper import Placement, RowMapper
+from ._mapper import Column, Placement, RowMapper
 from ._search import components
 
 _ISLAND_PULL = 0.5  # of a typical node's edges: what joins a lone node to the rest

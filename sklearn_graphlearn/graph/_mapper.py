@@ -1,7 +1,8 @@
 """What `KNNGraph` and `LabeledGraph` share: they send a table's rows to a graph's nodes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,15 @@ import pandas as pd
 
 from .._estimator import Estimator
 from .._typing import Bools, Floats, Ints
-from ..tables import as_rows, read_numbers
-from ._columns import Column, find_column, split_columns
+from ..tables import as_pandas, as_rows, preview, read_numbers
 from ._graph import Graph
+
+Column = tuple[Hashable, Any]  # a name, and a pandas Series or a one-dimensional array
+
+_PASS_THROUGH = (
+    "In a pipeline, pass it through under its own name: ColumnTransformer([...], "
+    "remainder='passthrough', verbose_feature_names_out=False).set_output(transform='pandas')."
+)
 
 
 class Rows(NamedTuple):
@@ -51,12 +58,12 @@ class RowMapper(Estimator, ABC):
         X = as_rows(X)
         keys = self._key_names()
         if isinstance(X, pd.DataFrame) or not hasattr(self, "graph_") or None in self._positions:
-            positions = [find_column(X, key) for key in keys]
+            positions = [_find_column(X, key) for key in keys]
         else:
             positions = self._positions  # fitted on a table, and now handed its bare values
         if not hasattr(self, "graph_"):
             self._positions: list[int | None] = positions
-        taken, others = split_columns(X, keys, positions)
+        taken, others = _split_columns(X, keys, positions)
         # Keys come first: imputing a feature is no cure for a row that has no place.
         places = self._read_keys(taken or others)
         features = read_numbers(others, len(X)) if taken else places
@@ -64,7 +71,7 @@ class RowMapper(Estimator, ABC):
 
     def key_columns(self, X: Any) -> list[tuple[Hashable, int | None]]:
         """Return each column that says where a row is, and its position; None is an index level."""
-        return [(key, find_column(X, key)) for key in self._key_names()]
+        return [(key, _find_column(X, key)) for key in self._key_names()]
 
     @abstractmethod
     def build(self, keys: Any, n_jobs: int | None = None, n_unknowns: int = 1) -> Ints:
@@ -103,3 +110,38 @@ class RowMapper(Estimator, ABC):
     @abstractmethod
     def _read_keys(self, columns: list[Column]) -> Any:
         """Check the key columns, and return them in the form that `build` and `place` take."""
+
+
+def _find_column(X: Any, key: Hashable) -> int | None:
+    """Find the position of a column given by name or position; None stands for an index level."""
+    if isinstance(X, pd.DataFrame):
+        if key in X.columns:
+            position = X.columns.get_loc(key)
+            if not isinstance(position, Integral):
+                raise ValueError(f"X has several columns named {key!r}. Keep one of them.")
+            return int(position)
+        if key is not None and key in X.index.names:
+            return None
+    if isinstance(key, Integral) and -X.shape[1] <= int(key) < X.shape[1]:
+        return int(key) % X.shape[1]
+    found = (
+        f"its columns are {preview(X.columns, 12)}"
+        if isinstance(X, pd.DataFrame)
+        else f"it is an array with {X.shape[1]} feature(s), which go by position and not by name"
+    )
+    raise ValueError(f"The graph needs the column {key!r}, which X lacks: {found}. {_PASS_THROUGH}")
+
+
+def _split_columns(
+    X: Any, keys: Sequence[Hashable], positions: Sequence[int | None]
+) -> tuple[list[Column], list[Column]]:
+    """Return the key columns, which `_find_column` found at ``positions``, and the others."""
+    if isinstance(X, pd.DataFrame):
+        columns = list(X.items())
+    else:
+        columns = [(f"x{position}", values) for position, values in enumerate(X.T)]
+    taken = [
+        (key, as_pandas(X.index.to_frame())[key]) if position is None else columns[position]
+        for key, position in zip(keys, positions, strict=True)
+    ]
+    return taken, [column for position, column in enumerate(columns) if position not in positions]

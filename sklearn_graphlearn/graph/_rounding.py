@@ -8,7 +8,8 @@ import numpy as np
 
 from .._grouping import sum_by
 from .._typing import Floats, Ints
-from ._search import NeighborEdges, components
+from ._contraction import components
+from ._search import NeighborEdges
 
 _GAP = 30  # from the largest difference that is rounding to the least that is not
 _CROWD = 3  # differences; fewer may be chance

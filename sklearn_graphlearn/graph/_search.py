@@ -8,12 +8,13 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial import KDTree
 from sklearn.utils import gen_batches
 
-from .._grouping import connect, group
+from .._grouping import group
 from .._process import one_blas_thread, one_openmp_thread
 from .._threads import Threads, count_threads
 from .._typing import Bools, Floats, Ints
 from ._adjacency import to_matrix
 from ._batched import BoxTree
+from ._contraction import components
 
 _MAX_TREE_DIMENSIONS = 12  # above this a tree prunes too little to beat matrix products
 _SMALL_COMPONENT = 64  # up to this size, asking for one neighbour more than the size is cheapest
@@ -158,11 +159,6 @@ def canonical_edges(first: Ints, second: Ints, n_nodes: int) -> Ints:
     codes = codes.compress(np.diff(codes, prepend=narrow(-1)) != 0)
     smaller = codes // n_nodes
     return np.stack([smaller, codes - smaller * n_nodes], axis=1, dtype=np.intp)
-
-
-def components(edges: Ints, n_nodes: int) -> Ints:
-    """Label the connected components 0, 1, ... in the order of their first nodes."""
-    return connect(edges, np.arange(len(edges)), n_nodes)[0]
 
 
 def shortest_bridges(search: NeighborSearch, labels: Ints, n_jobs: int | None) -> Ints:

@@ -21,8 +21,7 @@ from ..losses import Hinge, Logistic, NodeLoss
 from ..posterior import BINOMIAL
 from ._base import BaseNetworkLasso
 from ._one_sided import OneSidedRule
-from ._problem import LinearProblem
-from ._repeats import merge_repeats
+from ._problem import LinearProblem, merge_repeats
 from ._uncertainty import LikelihoodNetworkLasso
 
 

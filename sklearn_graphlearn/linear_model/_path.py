@@ -2,31 +2,17 @@
 
 from copy import copy
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from ._problem import LinearProblem
 
 
-class PathEstimator(Protocol):
-    """What a path needs of an estimator that has prepared its rows."""
-
-    alpha: float
-    penalty: str
-    n_jobs: int | None
-    _results: Any
-    _held_out: Any
-
-    def _place(self, X: Any) -> tuple[Any, ...]: ...
-
-    def _solve(self, problem: LinearProblem, init: Any) -> Any: ...
-
-
 class LinearPathFitter:
     """Fits at any alpha on rows that are checked, scaled and placed on their graph just once."""
 
-    def __init__(self, template: PathEstimator, problem: LinearProblem) -> None:
+    def __init__(self, template: Any, problem: LinearProblem) -> None:
         self._template, self._problem = template, problem
 
     @cached_property
@@ -52,7 +38,7 @@ class LinearPathFitter:
         """Place rows that every fit will be scored on, and that will not change, just once."""
         self._template._held_out = (X, *self._template._place(X))
 
-    def fit(self, alpha: float, init: PathEstimator | None = None) -> PathEstimator:
+    def fit(self, alpha: float, init: Any = None) -> Any:
         """Return a new fitted estimator, solved from the primal and dual of an earlier one."""
         estimator = copy(self._template)
         estimator.alpha = alpha

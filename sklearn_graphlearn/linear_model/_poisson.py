@@ -14,8 +14,7 @@ from .._validation import check_sample_weight, read_target
 from ..losses import Poisson
 from ..posterior import POISSON
 from ._one_sided import OneSidedRule
-from ._problem import LinearProblem
-from ._repeats import merge_repeats
+from ._problem import LinearProblem, merge_repeats
 from ._scaling import Units
 from ._uncertainty import LikelihoodNetworkLasso
 

@@ -12,8 +12,7 @@ from .._typing import Floats, Ints
 from .._validation import check_fraction
 from ..losses import Pinball, median_and_spread
 from ._base import BaseNetworkLasso
-from ._problem import LinearProblem
-from ._repeats import merge_repeats
+from ._problem import LinearProblem, merge_repeats
 from ._scaling import Units
 
 

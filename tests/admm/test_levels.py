@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose
 
 from sklearn_graphlearn import Graph, losses
 from sklearn_graphlearn.admm import _constants as tuning
-from sklearn_graphlearn.admm._groups import find_groups
 from sklearn_graphlearn.admm._solve import open_backend
 from sklearn_graphlearn.admm._stopping import Goal
 from sklearn_graphlearn.admm.penalties import L2, Shared
 from sklearn_graphlearn.admm.sweeps import Movement, Steps
+from sklearn_graphlearn.admm.sweeps._groups import find_groups
 from sklearn_graphlearn.admm.sweeps._step_size import StepSizes, balanced, first_steps
 from sklearn_graphlearn.admm.sweeps._transfer import prolong, restrict
 from testbed.random_problems import SHAPES, random_graph

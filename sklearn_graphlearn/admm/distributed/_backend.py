@@ -94,7 +94,8 @@ class DaskBackend:
         )
         self.parts.each("begin", shares)
         steps = first_steps(self.scale, radius, penalty.fuses)
-        return sweeping(RemoteLevel(self.parts, self.indices), self, steps, start, goal)
+        level = RemoteLevel(self.parts, self.indices)
+        return sweeping(level, self.has_certificate, steps, start, goal)
 
 
 @contextmanager

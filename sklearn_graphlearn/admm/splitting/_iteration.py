@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._simd import whole_row
+from ..._kernel import kernel
+from ..._simd import Lanes, load, store, whole_row
 from ..._typing import Floats
 from ...losses import RowLoss
 from ...multigrid import BorderedSystem, LinearSystem, Multigrid, Pattern, least_weight
 from .. import _constants as tuning
 from .._clusters import Fusion
-from .._kernels import add_moves
 from .._problem import Iterate, Problem
 from .._schedule import Block
 from ..penalties import Shared, edge_lengths
@@ -89,7 +89,7 @@ class SplitIteration:
 
         def step_block(block: Block) -> float:
             nodes, rows = block.nodes, loss.rows_of(block.nodes)
-            add_moves(x[nodes], move[nodes], lanes)
+            _add_moves(x[nodes], move[nodes], lanes)
             pulls, own = loss.scores(x[nodes], nodes.start), self.state.copies[rows]
             moved = loss.split_step(rows, pulls, own, self._row_steps[rows], relaxation)
             loss.write_forces(x[nodes], nodes.start, pulls, forces[nodes])
@@ -116,3 +116,10 @@ def edge_steps(problem: Problem, radius: Floats, stretch: Floats, spare: float) 
     curvature = problem.loss.shape[1] * scale.cost / scale.distance**2
     stiffest = float(tuning.STIFFEST[radius.dtype.type] * curvature)
     return steps.clip(least_weight(radius.dtype), stiffest)
+
+
+@kernel
+def _add_moves(x: Floats, moves: Floats, lanes: Lanes) -> None:
+    """Add whole rows, which may be of a lower precision."""
+    for node in range(len(x)):
+        store(x, node, 0, load(x, node, 0, lanes) + load(moves, node, 0, lanes))

@@ -11,7 +11,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .. import _constants as tuning
-from .._backend import Backend
 from .._problem import Iterate, Values
 from .._stopping import Goal, Look
 from ._protocols import FinestLevel, Level, Movement, Steps
@@ -99,10 +98,10 @@ class Ascent(Cycles):
 
 
 def sweeping(
-    level: FinestLevel, backend: Backend, steps: Steps, start: Iterate | None, goal: Goal
+    level: FinestLevel, has_certificate: bool, steps: Steps, start: Iterate | None, goal: Goal
 ) -> Cycles:
     """Return the method with which to begin on a level."""
-    method = Ascent if backend.has_certificate and start is None else Cycles
+    method = Ascent if has_certificate and start is None else Cycles
     return method(level, StepSizes(steps), goal.total_cost, Progress(np.inf, np.inf), np.inf)
 
 

@@ -6,8 +6,8 @@ from ..._simd import Lanes
 from ..._threads import Call
 from ..._typing import Floats
 from .. import _constants as tuning
-from .._kernels import node_weights, settle, squared_moves
 from .._problem import Iterate, Problem
+from ._kernels import node_weights, settle, squared_moves
 from ._protocols import Movement, Steps
 from ._steps import Sweeps
 

@@ -20,8 +20,8 @@ from ..._simd import padded_zeros
 from ..._threads import Call
 from ..._typing import Floats
 from .. import _constants as tuning
-from .._kernels import add_forces, add_twice, dual_steps, pull, relax
 from .._problem import Iterate, Problem
+from ._kernels import add_forces, add_twice, dual_steps, pull, relax
 
 
 class Sweeps:

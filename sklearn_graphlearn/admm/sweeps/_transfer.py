@@ -16,9 +16,8 @@ from ..._kernel import kernel
 from ..._simd import Lanes, load, padded_zeros, store, stride, width
 from ..._typing import Floats, Ints
 from .. import _constants as tuning
-from .._groups import Groups, find_groups
 from .._problem import Iterate
-from .._topology import Images, quotient
+from ._groups import Groups, Images, find_groups, quotient
 from ._iteration import Iteration
 
 _SIGNS = np.array([1, -1], np.float32)

@@ -1,11 +1,11 @@
-"""The compiled loops of the iteration that serve every loss and penalty."""
+"""The compiled loops of the sweeps that serve every loss and penalty."""
 
 import numpy as np
 
-from .._kernel import kernel
-from .._simd import Lanes, load, store, stride, total, width, zeros
-from .._typing import Floats, Ints
-from .penalties import squared_length
+from ..._kernel import kernel
+from ..._simd import Lanes, load, store, stride, total, width, zeros
+from ..._typing import Floats, Ints
+from ..penalties import squared_length
 
 # A move within a few last digits of its row is rounding, and counts for nothing.
 _ROUNDING = (16 * np.finfo(float).eps) ** 2
@@ -45,13 +45,6 @@ def add_twice(x: Floats, z: Floats) -> None:
     """Add the new 2x to z."""
     for place in range(len(x)):
         z[place] += 2 * x[place]
-
-
-@kernel
-def add_moves(x: Floats, moves: Floats, lanes: Lanes) -> None:
-    """Add whole rows, which may be of a lower precision."""
-    for node in range(len(x)):
-        store(x, node, 0, load(x, node, 0, lanes) + load(moves, node, 0, lanes))
 
 
 @kernel
