@@ -1,32 +1,34 @@
 """The boosted classifier."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_softmax
+from scipy.special import log_expit, log_softmax, logit
 from sklearn.base import ClassifierMixin
-from sklearn.ensemble import HistGradientBoostingClassifier
 
+from .._proportions import are_proportions
 from .._typing import Floats
 from ..linear_model import NetworkLassoLogisticRegression
-from ..selection import PathFolds
-from ._base import BaseBoostedNetworkLasso, BoostingData, blend_weights
+from ..losses import LossKind, SmoothLoss
+from ._base import BaseBoostedNetworkLasso, Link, blend_weights
+from ._encoding import TableEncoder
+from ._lasso import LassoPath, Training
 
-_LEAST_CHANCE = 1e-6  # so that no one model can rule a class out
+_SUREST = np.log(1e6)  # in log-odds, so that no one part can rule a class out
 
 
 class BoostedNetworkLassoClassifier(ClassifierMixin, BaseBoostedNetworkLasso):
     """A logistic network lasso for what changes with place, and boosted trees for the rest.
 
-    With ℓ(x) the network lasso's probabilities, and b(x) those for the mean row at that place, a
-    class's probability is proportional to::
+    With ℓ(x) the network lasso's log-odds of a class against the rest, and b(x) those for the mean
+    row at that place, the log-odds are::
 
-        ℓ(x)^w₀ · trees(x, ℓ(x), b(x))^w₁ · trees(x)^w₂
+        w₀·ℓ(x)  +  w₁·(ℓ(x)/2 + trees(x, ℓ(x), b(x)))  +  w₂·trees(x)
 
-    The trees learn from the lasso's out-of-fold probabilities, and see a map along eight
-    directions. One set of folds chooses alpha, the rounds and w.
+    Beyond two classes, the probabilities are then scaled to a sum of 1. One set of folds chooses
+    alpha, the rounds and w. Beyond a feature's training range the model is flat, unless the folds
+    show that its trend holds up to that end.
 
     The parameters are those of :class:`BoostedNetworkLassoRegressor`.
 
@@ -35,7 +37,7 @@ class BoostedNetworkLassoClassifier(ClassifierMixin, BaseBoostedNetworkLasso):
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     lasso_ : NetworkLassoLogisticRegression
-        The network lasso on all rows. It takes X as :meth:`encode` gives it.
+        ℓ, fitted on all rows under the Laplacian penalty. It takes X as :meth:`encode` gives it.
     alpha_ : float
         Its alpha.
     weights_ : ndarray of shape (3,)
@@ -55,11 +57,6 @@ class BoostedNetworkLassoClassifier(ClassifierMixin, BaseBoostedNetworkLasso):
     True
     """
 
-    _lasso_type = NetworkLassoLogisticRegression
-    _new_booster = staticmethod(
-        partial(HistGradientBoostingClassifier, max_features=0.2, l2_regularization=2.0)
-    )
-
     def predict(self, X: Any) -> np.ndarray:
         """Predict the likeliest class of each row of X."""
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -71,33 +68,55 @@ class BoostedNetworkLassoClassifier(ClassifierMixin, BaseBoostedNetworkLasso):
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithm of :meth:`predict_proba`."""
-        X, codes, encoded = self._read(X)
-        inputs = self._tree_inputs(encoded, codes)
-        linear = self._chances(self.lasso_, encoded, self._at_mean(X, self._encoder.features.means))
-        stacked = self._stacked.predict(self._stack(inputs, linear))
-        parts = [linear[:, : len(self.classes_)], stacked, self._plain.predict(inputs)]
-        logarithms = np.log(np.maximum(parts, _LEAST_CHANCE))
-        return log_softmax(np.average(logarithms, axis=0, weights=self.weights_), axis=1)
+        return _log_proba(self._blend(*self._read(X)))
 
-    def _fit_trees(self, training: BoostingData, inputs: Floats, folds: PathFolds) -> None:
-        self.classes_, rows = self.lasso_.classes_, training.held_out
-        y, count = pd.Index(self.classes_).get_indexer(training.y), len(self.classes_)
-        linear = self._cross_predict(training, folds, self._encoder.features.means, self._chances)
-        self._plain, plain = self._boost(training, inputs, y, count)
-        # The trees may not turn the lasso's odds around; scikit-learn offers that for two classes.
-        rising = [0] * inputs.shape[1] + [1, 1] if count == 2 else None
-        self._stacked, stacked = self._boost(
-            training, self._stack(inputs, linear), y, count, monotonic_cst=rising
+    def _read_targets(self, y: Any, weights: Floats) -> Floats:
+        if are_proportions(y):
+            raise ValueError(
+                "y holds proportions, and the trees need classes. Give a row for the failures "
+                "and one for the successes, with their numbers as sample_weight."
+            )
+        # A lasso on one node checks the labels, and whether so many classes fit in memory.
+        self.classes_ = (
+            NetworkLassoLogisticRegression().fit(np.zeros((len(y), 1)), y, weights).classes_
         )
-        parts = [linear[rows, :count], stacked, plain]
-        self.weights_ = blend_weights(parts, np.eye(count)[y[rows]], training.weights[rows])
-        self.n_iter_ = max(self._plain.n_rounds, self._stacked.n_rounds)
+        return self._indicators(y[weights > 0])[:, self._outputs]
 
-    def _stack(self, inputs: Floats, linear: Floats) -> Floats:
-        """Add the lasso's probabilities to the trees' inputs; of two classes, the second's."""
-        return np.hstack([inputs, linear[:, 1::2] if len(self.classes_) == 2 else linear])
+    def _choose_scale(
+        self, encoder: TableEncoder, training: Training, targets: Floats
+    ) -> tuple[LassoPath, Link, Floats]:
+        path = LassoPath(NetworkLassoLogisticRegression, encoder, training, training.weights)
+        null = logit(np.average(targets, axis=0, weights=training.weights))
+        return path, Link(SmoothLoss(LossKind.LOGISTIC), null, -_SUREST, _SUREST), 2 * targets - 1
 
-    def _chances(self, lasso: Any, *tables: Any) -> Floats:
-        """Return a lasso's probabilities on each table, with zeros for a class it never saw."""
-        widen = lasso.classes_[:, None] == self.classes_
-        return np.hstack([lasso.predict_proba(table) @ widen for table in tables])
+    def _local_models(self, lasso: Any, table: Any) -> Floats:
+        own = lasso.local_coef(table).to_numpy()
+        own = own.reshape(len(own), -1, len(lasso.feature_means_) + 1)
+        models = np.zeros((len(own), len(self.classes_), own.shape[2]))
+        models[..., -1] = -_SUREST  # a fold may lack a rare class
+        seen = pd.Index(self.classes_).get_indexer(lasso.classes_)
+        models[:, seen] = own if len(seen) > 2 else np.hstack([-own, own])
+        return models[:, self._outputs]
+
+    def _fit_blend(self, training: Training, inputs: Floats, scores: Floats) -> None:
+        chances = np.exp([_log_proba(part) for part in scores])
+        self.weights_ = blend_weights(chances, self._indicators(training.y), training)
+
+    def _explain(self, X: Any, codes: Floats) -> Floats:
+        return logit(np.exp(_log_proba(self._blend(X, codes))))[:, self._outputs]
+
+    def _blend(self, X: Any, codes: Floats) -> Floats:
+        return np.average(self._scores(X, codes)[0], axis=0, weights=self.weights_)
+
+    def _indicators(self, y: Any) -> Floats:
+        return (y[:, None] == self.classes_).astype(float)
+
+    @property
+    def _outputs(self) -> slice:
+        """The classes that have a score; of two, the second."""
+        return slice(1 if len(self.classes_) == 2 else 0, None)
+
+
+def _log_proba(scores: Floats) -> Floats:
+    both = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
+    return log_softmax(log_expit(both), axis=1)

@@ -1,58 +1,35 @@
 """The boosted regressor."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin, clone
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.base import RegressorMixin
+from sklearn.utils import check_array
 
 from .._typing import Floats
 from .._validation import check_fraction
-from ..linear_model import NetworkLassoRegressor
+from ..linear_model import NetworkLassoPoissonRegressor, NetworkLassoRegressor
+from ..losses import LossKind, SmoothLoss
 from ..model_selection import ErrorModel
-from ..selection import Dataset, PathFolds, with_loose_tol
-from ._base import BaseBoostedNetworkLasso, BoostingData, blend_weights
+from ._base import BaseBoostedNetworkLasso, Link, blend_weights
+from ._encoding import TableEncoder
+from ._lasso import LassoPath, Training
 
-_LEAST_LOG_SPREAD = 0.25  # under it, the logarithm is nearly a straight line over the targets
-
-
-class _LogScale:
-    """Logarithms of the features that have a long right tail, and the way back for the target."""
-
-    def __init__(self, features: Floats, y: Floats, weights: Floats) -> None:
-        shares = weights / weights.sum()
-        self._low = features.min(axis=0)
-        self._unit = shares @ (features - self._low)
-        deviations = features - self._low - self._unit
-        self._is_skewed = shares @ deviations**3 > (shares @ deviations**2) ** 1.5
-        # One far-off feature must not be raised to a power.
-        self._bounds = np.log(y.min() / 2), np.log(2 * y.max())
-
-    def compress(self, features: Floats) -> Floats:
-        logs = np.log1p((features - self._low).clip(0) / np.where(self._is_skewed, self._unit, 1))
-        return np.where(self._is_skewed, logs, features)
-
-    def expand(self, logarithms: Floats) -> Floats:
-        return np.exp(logarithms.clip(*self._bounds))
-
-
-def _spans_magnitudes(y: Floats, weights: Floats) -> bool:
-    """Whether the target is positive, and varies enough that its effects may well be factors."""
-    return bool(y.min() > 0 and np.cov(np.log(y), aweights=weights, ddof=0) > _LEAST_LOG_SPREAD**2)
+_LEAST_RATE = 1e-6  # of the mean, on the log scale; the trees could not lift a smaller one
 
 
 class BoostedNetworkLassoRegressor(RegressorMixin, BaseBoostedNetworkLasso):
     """A network lasso for what changes with place, and boosted trees for curves and interactions.
 
-    With ℓ(x) the network lasso's prediction, and b(x) its level, which is its prediction for the
-    mean row at that place, it predicts::
+    With ℓ(x) the network lasso's score, and b(x) its level, which is its score for the mean row at
+    that place, it predicts::
 
-        w₀·(ℓ(x) + trees(x, ℓ(x), b(x)))  +  w₁·trees(x)
+        w₀·h(ℓ(x))  +  w₁·h(ℓ(x)/2 + trees(x, ℓ(x), b(x)))  +  w₂·h(trees(x))
 
-    The trees learn from the lasso's out-of-fold predictions, and see a map along eight directions.
-    One set of folds chooses alpha, the rounds and w, and calibrates the intervals.
+    h is the identity or, for a target that is never negative, the exponential if that predicts the
+    folds better. Such a target gets no negative prediction or bound. The same folds choose alpha,
+    the rounds and w, and calibrate the intervals. Beyond a feature's training range the model is
+    flat, unless the folds show that its trend holds up to that end.
 
     Parameters
     ----------
@@ -61,10 +38,10 @@ class BoostedNetworkLassoRegressor(RegressorMixin, BaseBoostedNetworkLasso):
     cv : int, splitter or iterable of splits, default=None
         A number of folds (5 for None) is shuffled, stratified for a classifier, and keeps each of
         ``groups`` together, or else the copies of a row. With None, two of the five do the tuning
-        where there are over 5,000 rows and no groups.
+        where there are no groups, and over 5,000 rows; beyond two classes, rows times classes.
     learning_rate : float, default=0.1
         The factor on each tree. Halve it and double ``max_iter`` for a slightly better, slower fit.
-    max_iter : int, default=320
+    max_iter : int, default=600
         The most rounds of boosting.
     n_jobs : int, default=None
         The number of threads that share the folds, where fits are long enough to gain by it; -1
@@ -76,15 +53,16 @@ class BoostedNetworkLassoRegressor(RegressorMixin, BaseBoostedNetworkLasso):
 
     Attributes
     ----------
-    lasso_ : NetworkLassoRegressor
-        The network lasso on all rows, in the target's units. It takes X as :meth:`encode` gives it,
-        which is X itself where that holds only numbers, with no gaps.
+    lasso_ : NetworkLassoRegressor or NetworkLassoPoissonRegressor
+        ℓ, fitted on all rows under the Laplacian penalty. It takes X as :meth:`encode` gives it,
+        and predicts in the target's units.
     alpha_ : float
         Its alpha.
     log_target_ : bool
-        Whether ℓ is a second lasso, on logarithms, since that predicted the folds better.
-    weights_ : ndarray of shape (2,)
-        w: the shares of the boosted lasso and of the plain trees.
+        Whether h is the exponential. ``lasso_`` is then a Poisson model, whose coefficients are
+        changes in the logarithm of the prediction.
+    weights_ : ndarray of shape (3,)
+        w: the shares of the lasso, of the trees that build on it, and of the plain trees.
     n_iter_ : int
         The rounds of the longer of the two boosters.
     n_features_in_ : int
@@ -105,14 +83,9 @@ class BoostedNetworkLassoRegressor(RegressorMixin, BaseBoostedNetworkLasso):
     (100, 2)
     """
 
-    _lasso_type = NetworkLassoRegressor
-    _new_booster = staticmethod(
-        partial(HistGradientBoostingRegressor, max_features=0.3, l2_regularization=1.0)
-    )
-
     def predict(self, X: Any) -> Floats:
         """Predict the target of each row of X."""
-        return self._predict(X)[0]
+        return self._explain(*self._read(X))[:, 0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Return bounds between which each row's target lies with probability ``coverage``.
@@ -120,74 +93,59 @@ class BoostedNetworkLassoRegressor(RegressorMixin, BaseBoostedNetworkLasso):
         The result has shape (n_rows, 2); see :meth:`RegularizationPath.predict_interval`.
         """
         check_fraction(coverage, "coverage")
-        predicted, inputs = self._predict(X)
-        return self._errors.interval(inputs, predicted, coverage)
+        scores, inputs = self._scores(*self._read(X))
+        bounds = self._errors.interval(inputs, self._blend(scores)[:, 0], coverage)
+        return bounds.clip(min=self._floor)
 
-    def _fit_trees(self, training: BoostingData, inputs: Floats, folds: PathFolds) -> None:
-        y, weights, rows = training.y.astype(float), training.weights, training.held_out
-        self._linear, self._means = self.lasso_, self._encoder.features.means
-        self._scale: _LogScale | None = None
-        may_multiply = _spans_magnitudes(y, weights)
-        if may_multiply:
-            folds = self._try_logarithms(training, y, folds)
-        linear = self._cross_predict(training, folds, self._means, self._predict_linear)
-        self.log_target_ = self._scale is not None
+    def _read_targets(self, y: Any, weights: Floats) -> Floats:
+        return check_array(y[:, None], dtype=float, input_name="y")[weights > 0]
 
-        # In units of the target's spread, since the trees hold their gradients in float32.
-        self._unit = np.sqrt(np.cov(y, aweights=weights, ddof=0)) or 1.0
-        loss = "gamma" if may_multiply else "squared_error"
-        self._plain, plain = self._boost(training, inputs, y / self._unit, loss=loss)
-        inputs = np.hstack([inputs, linear])
-        self._stacked, rest = self._boost(training, inputs, (y - linear[:, 0]) / self._unit)
-        parts = [linear[rows, :1] + self._unit * rest, self._unit * plain]
-        self.weights_ = blend_weights(parts, y[rows, None], weights[rows])
-        self.n_iter_ = max(self._plain.n_rounds, self._stacked.n_rounds)
+    def _choose_scale(
+        self, encoder: TableEncoder, training: Training, targets: Floats
+    ) -> tuple[LassoPath, Link, Floats]:
+        y, weights, rows = targets[:, 0], training.weights, training.held_out
+        mean, self._floor = np.average(y, weights=weights), 0.0 if y.min() >= 0 else -np.inf
+        # No trend takes a prediction further from the targets than their range is long.
+        low, high = max(y.min() - np.ptp(y), self._floor), y.max() + np.ptp(y)
 
-        predicted = np.hstack(parts) @ self.weights_
+        def error(path: LassoPath) -> float:  # of roots, so that the few largest do not decide
+            misses = np.sqrt(path.guess().clip(low, high)) - np.sqrt(y[rows])
+            return float(weights[rows] @ misses**2)
+
+        path = LassoPath(NetworkLassoRegressor, encoder, training, weights)
+        self.log_target_ = False
+        if y.max() > y.min() >= 0:
+            logs = encoder.with_logarithms(training.codes, weights)
+            rates = LassoPath(NetworkLassoPoissonRegressor, logs, training, weights / mean)
+            self.log_target_ = error(rates) < error(path)
+        if self.log_target_:
+            self._unit, bounds = mean, np.log([max(low / mean, _LEAST_RATE), high / mean])
+            return rates, Link(SmoothLoss(LossKind.POISSON), np.zeros(1), *bounds), targets / mean
+        self._unit = np.sqrt(np.average((y - mean) ** 2, weights=weights)) or 1.0
+        mean, low, high = np.divide([mean, low, high], self._unit)
+        link = Link(SmoothLoss(LossKind.SQUARED), np.array([mean]), low, high)
+        return path, link, targets / self._unit
+
+    def _local_models(self, lasso: Any, table: Any) -> Floats:
+        models = lasso.local_coef(table).to_numpy(copy=True)[:, None]
+        if not self.log_target_:
+            return models / self._unit
+        models[..., -1] -= np.log(self._unit)
+        return models
+
+    def _fit_blend(self, training: Training, inputs: Floats, scores: Floats) -> None:
+        y = training.y.astype(float)
+        self.weights_ = blend_weights(self._in_units(scores), y[:, None], training)
+        predicted = self._blend(scores)[:, 0]
         self._errors = ErrorModel(
-            inputs, y, weights, training.originals, training.tree_splits, predicted
+            inputs, y, training.weights, training.originals, training.splits, predicted
         )
 
-    def _try_logarithms(self, training: BoostingData, y: Floats, folds: PathFolds) -> PathFolds:
-        """Adopt a lasso on the log scale if it predicts better, and return the better's folds."""
-        weights, features = training.weights, self._encoder.features(training.codes)
-        logarithms = np.log(y)
-        scale = _LogScale(features, y, weights)
-        features = scale.compress(features)
-        means = np.average(features, axis=0, weights=weights)
-        table = self._encoder.for_lasso(training.X, features)
-        dataset, lasso = (
-            Dataset(table, logarithms, {"sample_weight": weights}, {}),
-            clone(self.lasso_),
-        )
-        log_folds = PathFolds(
-            with_loose_tol(lasso), dataset, training.lasso_splits, training.threads
-        )
+    def _explain(self, X: Any, codes: Floats) -> Floats:
+        return self._blend(self._scores(X, codes)[0])
 
-        def error(candidate: PathFolds, back: Callable[[Floats], Floats]) -> float:
-            fits = candidate.fits_at(self.alpha_, len(training.tree_splits))
-            predicted = back(np.concatenate([fitted.predict(X) for fitted, X in fits]))
-            return float(weights[training.held_out] @ np.square(predicted - y[training.held_out]))
+    def _blend(self, scores: Floats) -> Floats:
+        return np.average(self._in_units(scores), axis=0, weights=self.weights_)
 
-        if error(log_folds, scale.expand) >= error(folds, np.asarray):
-            return folds
-        self._linear, self._scale, self._means = lasso.fit(table, logarithms, weights), scale, means
-        return log_folds
-
-    def _predict_linear(self, lasso: Any, *tables: Any) -> Floats:
-        """Return a lasso's predictions on each table, in the target's units."""
-        predicted = np.column_stack([lasso.predict(table) for table in tables])
-        return predicted if self._scale is None else self._scale.expand(predicted)
-
-    def _predict(self, X: Any) -> tuple[Floats, Floats]:
-        """Return the predictions, and the inputs of the trees that build on the lasso."""
-        X, codes, encoded = self._read(X)
-        inputs = self._tree_inputs(encoded, codes)
-        if self._scale is not None:
-            encoded = self._encoder.for_lasso(
-                X, self._scale.compress(self._encoder.features(codes))
-            )
-        linear = self._predict_linear(self._linear, encoded, self._at_mean(X, self._means))
-        plain, inputs = self._plain.predict(inputs), np.hstack([inputs, linear])
-        parts = [linear[:, :1] + self._unit * self._stacked.predict(inputs), self._unit * plain]
-        return np.hstack(parts) @ self.weights_, inputs
+    def _in_units(self, scores: Floats) -> Floats:
+        return self._unit * (np.exp(scores) if self.log_target_ else scores)

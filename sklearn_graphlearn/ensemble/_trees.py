@@ -1,143 +1,254 @@
-"""Boosted trees whose number of rounds is chosen on given folds."""
+"""Boosted trees that start from given scores, with their rounds chosen on given folds.
 
-from collections.abc import Iterator, Sequence
+scikit-learn's boosters cannot start from another model's scores, grow a tree for each class, and
+spend most of a small fit in Python. Here one tree serves all classes, and is a complete binary
+tree: node i has the children 2i and 2i + 1, so that a row finds its leaf without a branch.
+"""
+
+from collections.abc import Sequence
 from functools import partial
-from itertools import islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import clone, is_classifier
 
-from .._process import ProgressBar, keep_start_method, thread_pools
+from .._kernel import kernel
+from .._process import ProgressBar
 from .._threads import Threads
 from .._typing import Floats, Ints
+from ..losses import SmoothLoss, expand
 from ..selection import Split
 from ..tables import distinct_rows
 
-_FIRST_ROUNDS = 40
-_LEAST_GAIN = 0.01  # in the held-out loss, from doubling the rounds
-_ROWS_A_LEAF = 10
-_N_BINS = 255  # the most that scikit-learn's trees take
-_SHARE_TO_VOTE = 2 / 3  # of the rows, which a fold's booster must see; not so early in a series
+_LAST_BIN = 255
+# Chance makes the trees differ, and so their sum smooth. Each tree sees a share of the rows; each
+# level, a share of the columns, in cells of several bins that start at a random one.
+_ROW_SHARE, _COLUMN_SHARE, _BINS_A_CELL = 0.7, 0.2, 8
+_LUCK = 0.1  # the spread of a random factor on each column's gain, which also breaks ties
+_ROWS_A_LEAF, _DEPTHS = 64, (4, 8)
+_PRIOR_ROWS = 5  # a leaf needs the evidence of so many rows, and is shrunk as by so many more
+_LONGEST_STEP = 2.0  # Newton's step overshoots where a rate or a probability is far too small
+_BATCH = 10  # rounds between two looks at the held-out rows
+_PATIENCE = 1.3, 20  # boosting ends at 1.3 times the best round, plus 20
+_BLOCK = 512  # rows, which stay in the cache while they pass through all the trees
 
 
-def _one_openmp_thread() -> Any:
-    """Limit the calling thread alone. OpenMP's idle threads spin, ruinously on a busy core."""
-    return thread_pools().select(user_api="openmp").limit(limits=1)
+class Trees(NamedTuple):
+    """For each tree: each node's column and the last bin that goes left, and each leaf's values."""
+
+    columns: Ints
+    cuts: Ints
+    values: Floats  # (n_trees, n_leaves, n_outputs)
+
+    def predict(self, bins: Ints) -> Floats:
+        """Return the sum of the trees' values for each row."""
+        return _sum_trees(bins, *self)
 
 
-class BoostedTrees:
-    """The mean of a booster for each fold and one on all rows, cut off at the best round.
+class Bins:
+    """Cuts between each column's distinct values, with equally many of those between them."""
 
-    ``booster`` is one of scikit-learn's histogram boosters, with ``warm_start``. A classifier's
-    target is the position of the class, among ``n_outputs``.
-    """
+    def __init__(self, inputs: Floats) -> None:
+        self._cuts = []
+        for values in map(np.unique, inputs.T):
+            # Few values are spread over all bins, so that no two of them share a cell.
+            below = np.arange(_LAST_BIN) * (len(values) - 1) // _LAST_BIN
+            self._cuts.append((values[below] + np.append(values, np.inf)[below + 1]) / 2)
 
-    def __init__(self, booster: Any, n_outputs: int) -> None:
-        self._template, self._n_outputs = booster, n_outputs
-
-    @keep_start_method()
-    def fit_predict(
-        self,
-        inputs: Floats,
-        target: Any,
-        weights: Floats,
-        splits: Sequence[Split],
-        threads: Threads,
-        verbose: int,
-    ) -> Floats:
-        """Fit, and return the predictions of each split's held-out rows, one after another."""
-        self._cuts = [_cut_points(column) for column in inputs.T]
-        bins = self._bin(inputs)
-
-        def member(number: int, rows: Ints) -> _Member:
-            seed = self._template.random_state + number
-            booster = clone(self._template).set_params(random_state=seed)
-            return _Member(booster, bins[rows], target[rows], weights[rows])
-
-        members = [member(number, train) for number, (train, _) in enumerate(splits)]
-
-        def losses_of(start: int, stop: int, rounds: int) -> Floats:
-            total = np.zeros(rounds)
-            with _one_openmp_thread():
-                for own, (_, test) in zip(members[start:stop], splits[start:stop], strict=True):
-                    stages = self._stages(own.grow(rounds), bins[test])
-                    total += [weights[test] @ self._loss(stage, target[test]) for stage in stages]
-            return total
-
-        most = self._template.max_iter
-        rounds = min(_FIRST_ROUNDS, most)
-        with ProgressBar(desc="boosting", total=most, unit="round", disable=not verbose) as bar:
-            while True:
-                shares = threads.over_ranges(partial(losses_of, rounds=rounds), len(splits))
-                losses = np.sum(shares, axis=0)
-                bar.update(rounds - bar.n)
-                if (
-                    rounds == most
-                    or losses.min() >= (1 - _LEAST_GAIN) * losses[: rounds // 2].min()
-                ):
-                    break
-                rounds = min(2 * rounds, most)
-        self.n_rounds = int(np.argmin(losses)) + 1
-
-        with _one_openmp_thread():
-            self._boosters = [member(len(splits), np.arange(len(bins))).grow(self.n_rounds)]
-            held_out = []
-            for own, (train, test) in zip(members, splits, strict=True):
-                held_out.append(self._predict_with(own.booster, bins[test]))
-                if weights[train].sum() > _SHARE_TO_VOTE * weights.sum():
-                    self._boosters.append(own.booster)
-        return np.concatenate(held_out)
-
-    @keep_start_method()
-    def predict(self, inputs: Floats) -> Floats:
-        """Return a column of predictions, or one of probabilities for each class."""
-        bins = self._bin(inputs)
-        with _one_openmp_thread():
-            return np.mean([self._predict_with(each, bins) for each in self._boosters], axis=0)
-
-    def _bin(self, inputs: Floats) -> Floats:
-        """Bin once; a booster would do so anew for each batch of rounds, slowly under weights."""
-        pairs = zip(self._cuts, inputs.T, strict=True)
-        bins = np.column_stack([np.searchsorted(cuts, column) for cuts, column in pairs])
-        return np.where(np.isnan(inputs), np.nan, bins)
-
-    def _predict_with(self, booster: Any, bins: Floats) -> Floats:
-        return next(islice(self._stages(booster, bins), self.n_rounds - 1, None))
-
-    def _stages(self, booster: Any, bins: Floats) -> Iterator[Floats]:
-        if not is_classifier(booster):
-            return (stage[:, None] for stage in booster.staged_predict(bins))
-        widen = np.eye(self._n_outputs)[booster.classes_]  # a fold may lack a rare class
-        return (stage @ widen for stage in booster.staged_predict_proba(bins))
-
-    def _loss(self, predicted: Floats, target: Any) -> Floats:
-        if is_classifier(self._template):
-            return -np.log(predicted[np.arange(len(target)), target].clip(np.finfo(float).eps))
-        return np.square(predicted[:, 0] - target)
+    def __call__(self, inputs: Floats) -> Ints:
+        bins = np.empty(inputs.shape, np.uint8)
+        for position, cuts in enumerate(self._cuts):
+            bins[:, position] = np.searchsorted(cuts, inputs[:, position])
+        return bins
 
 
-class _Member:
-    """One booster, with its rows. Repeats are merged, so that a weight of 2 is a row twice."""
+class BoostingRows(NamedTuple):
+    """What trees learn from."""
 
-    def __init__(self, booster: Any, bins: Floats, target: Any, weights: Floats) -> None:
-        numbers, first = distinct_rows(np.column_stack([target, bins]))
-        merged = np.bincount(numbers, weights)
-        self._bins, self._target = bins[first], target[first]
-        self._bins[:, np.isnan(self._bins).all(axis=0)] = 0  # a booster cannot bin nothing
-        self._weights = merged / merged.mean() if np.ptp(merged) else None
-        least_rows = int(np.clip(len(first) // 20, 1, _ROWS_A_LEAF))
-        self.booster = booster.set_params(min_samples_leaf=least_rows)
+    bins: Ints
+    responses: Floats  # (n_rows, n_outputs), as `expand` takes them
+    weights: Floats
+    starts: Floats  # the scores before the first tree
 
-    def grow(self, rounds: int) -> Any:
-        """Add trees until there are ``rounds``, and return the booster."""
-        return self.booster.set_params(max_iter=rounds).fit(self._bins, self._target, self._weights)
+    def take(self, rows: Ints) -> "BoostingRows":
+        """Select rows."""
+        return BoostingRows(*(part[rows] for part in self))
 
 
-def _cut_points(column: Floats) -> Floats:
-    """Return midpoints between distinct values, with equally many of those between them."""
-    values = np.unique(column[~np.isnan(column)])
-    cuts = values[:-1] + np.diff(values) / 2
-    if len(cuts) < _N_BINS:
-        return cuts
-    return cuts[np.arange(1, _N_BINS) * len(cuts) // _N_BINS]
+class Boosting(NamedTuple):
+    """How trees are fitted."""
+
+    loss: SmoothLoss
+    learning_rate: float
+    max_iter: int
+    seed: int
+    threads: Threads
+    verbose: int
+
+    def fit(
+        self, rows: BoostingRows, splits: Sequence[Split], held_out_starts: Floats
+    ) -> tuple[Trees, Floats]:
+        """Return trees on all rows, and the scores of each split's held-out rows in turn."""
+        tests = [rows._replace(starts=held_out_starts).take(test) for _, test in splits]
+        boosters = [_Booster(self, rows.take(train), k) for k, (train, _) in enumerate(splits, 1)]
+        scores = [test.starts for test in tests]
+        least, n_rounds, best_round, best_scores = np.inf, 0, 0, scores
+        with ProgressBar(desc="boosting", unit="round", disable=not self.verbose) as bar:
+            while n_rounds < min(_PATIENCE[0] * best_round + _PATIENCE[1], self.max_iter):
+                count = min(_BATCH, self.max_iter - n_rounds)
+                grown = self.threads.map(partial(_Booster.grow, n_rounds=count), boosters)
+                scores = [
+                    before + trees.predict(test.bins)
+                    for before, trees, test in zip(scores, grown, tests, strict=True)
+                ]
+                n_rounds += count
+                bar.update(count)
+                if (total := sum(map(self._total_loss, scores, tests))) < least:
+                    least, best_round, best_scores = total, n_rounds, scores
+        return _Booster(self, rows, 0).grow(best_round), np.concatenate(best_scores)
+
+    def _total_loss(self, scores: Floats, rows: BoostingRows) -> float:
+        return np.sum(rows.weights @ expand(self.loss, scores, rows.responses)[0])
+
+
+class _Booster:
+    """Newton boosting on one set of rows. Repeats are merged, so a weight of 2 is a row twice."""
+
+    def __init__(self, boosting: Boosting, rows: BoostingRows, number: int) -> None:
+        numbers, first = distinct_rows(np.hstack([rows.responses, rows.bins, rows.starts]))
+        self._bins, self._responses, _, self._scores = rows.take(first)
+        weights = np.bincount(numbers, rows.weights)
+        self._weights = weights[:, None] / weights.mean()
+        self._boosting, self._random = boosting, np.random.default_rng([boosting.seed, number])
+
+    def grow(self, n_rounds: int) -> Trees:
+        """Return the next ``n_rounds`` trees."""
+        (n_rows, width), n_outputs = self._bins.shape, self._scores.shape[1]
+        loss, rate, random = self._boosting.loss, self._boosting.learning_rate, self._random
+        depth = int(np.clip(np.log2(n_rows / _ROWS_A_LEAF), *_DEPTHS))
+        ridge = _PRIOR_ROWS * float(expand(loss, 0.0, 1.0)[2])
+        shape = n_rounds, depth, int(np.ceil(_COLUMN_SHARE * width))
+        choices = random.random((n_rounds, depth, width)).argsort()[..., : shape[2]]
+        draws = zip(
+            choices.astype(np.uint32, order="C"),
+            random.integers(_BINS_A_CELL, size=shape, dtype=np.uint32),
+            random.lognormal(sigma=_LUCK, size=shape),
+            strict=True,
+        )
+        trees = []
+        for drawn in draws:
+            _, slopes, curvatures = expand(loss, self._scores, self._responses)
+            slopes, curvatures = slopes * self._weights, curvatures * self._weights
+            # Classes are told apart along one random direction a tree; its leaves serve them all.
+            along = np.dot(slopes, random.normal(size=n_outputs)), curvatures.sum(axis=1)
+            sample = np.flatnonzero(random.random(n_rows) < _ROW_SHARE)
+            nodes = _choose_cuts(self._bins, sample, *along, ridge, *drawn)
+            leaves = _find_leaves(self._bins, *nodes)
+            values = _step(self._scores, leaves, 2**depth, slopes, curvatures, ridge, float(rate))
+            trees.append((*nodes, values))
+        return Trees(*map(np.array, zip(*trees, strict=True)))
+
+
+@kernel
+def _choose_cuts(
+    bins: Ints,
+    rows: Ints,
+    slopes: Floats,
+    curvatures: Floats,
+    ridge: float,
+    choices: Ints,
+    shifts: Ints,
+    luck: Floats,
+) -> tuple[Ints, Ints]:
+    """Grow a tree level by level. A node that no cut improves sends all its rows left."""
+    (depth, n_choices), n_cells = choices.shape, _LAST_BIN // _BINS_A_CELL + 2
+    columns, cuts = np.zeros(2**depth, np.uint32), np.full(2**depth, _LAST_BIN, np.uint8)
+    nodes = np.ones(len(rows), np.uint32)
+    for level in range(depth):
+        first = 2**level
+        sums = np.zeros((first, n_choices, n_cells, 2))
+        for i in range(len(rows)):
+            row, node = np.uintp(rows[i]), np.uintp(nodes[i] - first)
+            slope, curvature = slopes[row], curvatures[row]
+            for k in range(n_choices):
+                cell = (bins[row, choices[level, k]] + shifts[level, k]) // np.uintp(_BINS_A_CELL)
+                sums[node, k, cell, 0] += slope
+                sums[node, k, cell, 1] += curvature
+        for node in range(first, 2 * first):
+            most = 0.0
+            for k in range(n_choices):
+                gain, n_left = _best_cut(sums[node - first, k], ridge)
+                if gain * luck[level, k] > most:
+                    most, columns[node] = gain * luck[level, k], choices[level, k]
+                    cuts[node] = n_left * _BINS_A_CELL - shifts[level, k] - 1
+        for i in range(len(rows)):
+            at = nodes[i]
+            nodes[i] = 2 * at + (bins[np.uintp(rows[i]), columns[at]] > cuts[at])
+    return columns, cuts
+
+
+@kernel
+def _best_cut(cells: Floats, ridge: float) -> tuple[float, int]:
+    """Return the most that a cut lowers the loss, and the number of cells on its left."""
+    slope = curvature = left_slope = left = most = 0.0
+    for cell in range(len(cells)):
+        slope, curvature = slope + cells[cell, 0], curvature + cells[cell, 1]
+    n_left = 0
+    for cell in range(len(cells)):
+        left_slope, left = left_slope + cells[cell, 0], left + cells[cell, 1]
+        if curvature - left < ridge:
+            break
+        if left >= ridge and cells[cell, 1] > 0:
+            right = (slope - left_slope) ** 2 / (curvature - left + ridge)
+            if (gain := left_slope**2 / (left + ridge) + right) > most:
+                most, n_left = gain, cell + 1
+    return most - slope**2 / (curvature + ridge), n_left
+
+
+@kernel
+def _find_leaves(bins: Ints, columns: Ints, cuts: Ints) -> Ints:
+    nodes = np.ones(len(bins), np.uint32)
+    for _ in range(round(np.log2(len(cuts)))):
+        for row in range(len(bins)):
+            at = nodes[row]
+            nodes[row] = 2 * at + (bins[row, columns[at]] > cuts[at])
+    for row in range(len(bins)):
+        nodes[row] -= len(cuts)
+    return nodes
+
+
+@kernel
+def _step(
+    scores: Floats,
+    leaves: Ints,
+    n_leaves: int,
+    slopes: Floats,
+    curvatures: Floats,
+    ridge: float,
+    rate: float,
+) -> Floats:
+    """Return each leaf's share of a Newton step, and add it to the scores of its rows."""
+    values = np.zeros((n_leaves, scores.shape[1]))
+    for output in range(scores.shape[1]):
+        sums = np.zeros((n_leaves, 2))
+        for row in range(len(leaves)):
+            sums[leaves[row], 0] += slopes[row, output]
+            sums[leaves[row], 1] += curvatures[row, output]
+        for leaf in range(n_leaves):
+            step = -sums[leaf, 0] / (sums[leaf, 1] + ridge)
+            values[leaf, output] = rate * min(max(step, -_LONGEST_STEP), _LONGEST_STEP)
+        for row in range(len(leaves)):
+            scores[row, output] += values[leaves[row], output]
+    return values
+
+
+@kernel
+def _sum_trees(bins: Ints, columns: Ints, cuts: Ints, values: Floats) -> Floats:
+    sums = np.zeros((len(bins), values.shape[2]))
+    for start in range(0, len(bins), _BLOCK):
+        block = sums[start : start + _BLOCK]
+        for tree in range(len(values)):
+            leaves = _find_leaves(bins[start : start + _BLOCK], columns[tree], cuts[tree])
+            for output in range(values.shape[2]):
+                for row in range(len(leaves)):
+                    block[row, output] += values[tree, leaves[row], output]
+    return sums

@@ -1,0 +1,118 @@
+"""The boosted models' network lasso: its folds, and how far it follows each feature."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._threads import Threads
+from .._typing import Floats, Ints
+from ..selection import Dataset, PathFolds, Split, choose_scorer, with_loose_tol
+from ._encoding import TableEncoder
+
+# The Laplacian penalty predicts 1% better here than "l2", and sooner: the trees cut the borders.
+LASSO_OPTIONS: dict[str, Any] = {"penalty": "laplacian", "tol": 1e-3}
+_LIKELY_ALPHA = 150  # times the least of a path; the median choice on the spatial tables
+_OUTER_SHARE = 1 / 3  # of the rows, at one end of a feature, on which its trend is tested
+_STANDARD_ERRORS = 2
+
+
+class Training(NamedTuple):
+    """The rows of one fit, and their folds."""
+
+    X: Any
+    y: Any
+    weights: Floats
+    codes: Floats  # X as numbers, with out-of-fold effects
+    originals: Ints  # the first row of which each is a copy
+    all_splits: list[Split]  # which hold out every row
+    splits: list[Split]  # the first of those, on which all is tuned
+    threads: Threads
+
+    @property
+    def held_out(self) -> Ints:
+        """The rows that ``splits`` predict, in the order in which they do."""
+        return np.concatenate([test for _, test in self.splits])
+
+
+class LassoPath:
+    """One lasso on one encoding of the training rows, prepared for fits at any alpha."""
+
+    def __init__(
+        self, lasso_type: Any, encoder: TableEncoder, training: Training, weights: Floats
+    ) -> None:
+        self.encoder, self.features = encoder, encoder.features(training.codes)
+        self._lasso, self._training = lasso_type(graph=encoder.graph, **LASSO_OPTIONS), training
+        table, weighted = encoder.for_lasso(training.X, self.features), {"sample_weight": weights}
+        self._dataset = Dataset(table, training.y, weighted, weighted)
+        self._whole = self._dataset.prepare(self._lasso)
+        self._folds = self._new_folds(training.splits)
+
+    def guess(self) -> Floats:
+        """Return predictions of the held-out rows at a likely alpha, without a search."""
+        fits = self._folds.fits_at(_LIKELY_ALPHA * self._whole.alpha_range()[0])
+        return np.concatenate([lasso.predict(X) for lasso, X in fits])
+
+    def tune(self, verbose: int) -> tuple[Any, list[tuple[Any, Any]]]:
+        """Return the best lasso on all rows, and for each fold its lasso and its held-out X."""
+        scorer, _ = choose_scorer(self._lasso, None, self._dataset, proper=True)
+        alpha = self._folds.search(self._whole, "auto", scorer, "plateau", verbose)
+        fits = self._folds.fits_at(alpha)
+        if rest := self._training.all_splits[len(fits) :]:
+            fits += self._new_folds(rest).fits_at(alpha)
+        return self._whole.fit(alpha), fits
+
+    def _new_folds(self, splits: list[Split]) -> PathFolds:
+        return PathFolds(with_loose_tol(self._lasso), self._dataset, splits, self._training.threads)
+
+
+class Limits(NamedTuple):
+    """The range of each feature in training, and the ends beyond which its trend carries on."""
+
+    ends: Floats  # (2, n_features): the least and the greatest value
+    carries_on: Floats  # of the same shape, 0 or 1
+
+    @classmethod
+    def of(cls, features: Floats, carries_on: Floats) -> "Limits":
+        """Measure training rows."""
+        return cls(np.array([features.min(axis=0), features.max(axis=0)]), carries_on)
+
+    def clip(self, features: Floats) -> Floats:
+        """Stop at the ends or, where a trend carries on, as far again as the range is long."""
+        return features.clip(*(self.ends + self.carries_on * (self.ends - self.ends[::-1])))
+
+    def scores(self, models: Floats, features: Floats) -> tuple[Floats, Floats]:
+        """Return the scores at the nearest point of the range, and what the trends add to them."""
+        inside = features.clip(*self.ends)
+        beyond = np.einsum("ikj,ij->ik", models[..., :-1], self.clip(features) - inside)
+        return apply_models(models, inside), beyond
+
+
+def apply_models(models: Floats, features: Floats) -> Floats:
+    """Return x·w + b, for models of shape (n_rows, n_outputs, n_features + 1)."""
+    return np.einsum("ikj,ij->ik", models[..., :-1], features) + models[..., -1]
+
+
+def find_trends(
+    training: Training, features: Floats, models: Floats, slopes: Floats, curvatures: Floats
+) -> Floats:
+    """Return whether each feature's trend holds up to its lower end, and up to its upper end.
+
+    The arguments are each row's out-of-fold model, and the derivatives of its loss under it. Among
+    the outer rows, one Newton step gives the factor by which the feature's term should be scaled.
+    Carrying on beats going flat if that factor is above a half, which must be beyond doubt.
+    """
+    weights, carries_on = training.weights[:, None], np.zeros((2, features.shape[1]))
+    slopes, curvatures = weights * slopes, weights * curvatures
+    for end, position in np.ndindex(carries_on.shape):
+        feature = features[:, position]
+        outward = feature if end else -feature
+        edge = np.quantile(outward, 1 - _OUTER_SHARE, weights=weights[:, 0], method="inverted_cdf")
+        if np.ptp(feature[outer := outward >= edge]) == 0 or len(np.unique(feature)) < 3:
+            continue
+        curvature, values = curvatures[outer], feature[outer, None]
+        centre = np.sum(curvature * values) / curvature.sum()  # so that only the slope is judged
+        terms = models[outer, :, position] * (values - centre)
+        pulls = np.bincount(training.originals[outer], np.sum(terms * slopes[outer], axis=1))
+        doubt = pulls.sum() + _STANDARD_ERRORS * np.linalg.norm(pulls)
+        carries_on[end, position] = doubt < np.sum(curvature * terms**2) / 2
+    return carries_on
