@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from benchmarks.common import data_file
 from sklearn_graphlearn import KNNGraph
 
-SMALL = ["meuse", "taiwan", "sacramento", "athens", "ames", "elect80"]
+SMALL = ["meuse", "london", "taiwan", "sacramento", "athens", "beijing", "ames", "elect80"]
 LARGE = ["melbourne", "king_county", "lucas"]
 
 MAP = KNNGraph(["lat", "lon"], metric="haversine")

@@ -198,8 +198,9 @@ def _best_cut(cells: Floats, ridge: float) -> tuple[float, int]:
         if curvature - left < ridge:
             break
         if left >= ridge and cells[cell, 1] > 0:
-            right = (slope - left_slope) ** 2 / (curvature - left + ridge)
-            if (gain := left_slope**2 / (left + ridge) + right) > most:
+            gain = left_slope**2 / (left + ridge)
+            gain += (slope - left_slope) ** 2 / (curvature - left + ridge)
+            if gain > most:
                 most, n_left = gain, cell + 1
     return most - slope**2 / (curvature + ridge), n_left
 
