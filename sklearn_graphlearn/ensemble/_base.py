@@ -220,7 +220,7 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
 
     def _fit_parts(self, training: Training, path: LassoPath, link: Link, y: Floats) -> None:
         """Fit the lasso, the trees and the blend."""
-        self.lasso_, fits = path.tune(self.verbose)
+        self.lasso_, fits = path.tune()
         self.alpha_, self._link, self._encoder = self.lasso_.alpha, link, path.encoder
         self._directions = Directions(self.lasso_.mapper_)
         scores, trends, levels = self._cross_predict(training, path.features, fits, y)

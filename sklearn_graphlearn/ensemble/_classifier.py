@@ -85,7 +85,7 @@ class BoostedNetworkLassoClassifier(ClassifierMixin, BaseBoostedNetworkLasso):
     def _choose_scale(
         self, encoder: TableEncoder, training: Training, targets: Floats
     ) -> tuple[LassoPath, Link, Floats]:
-        path = LassoPath(NetworkLassoLogisticRegression, encoder, training, training.weights)
+        path = LassoPath(NetworkLassoLogisticRegression, encoder, training)
         null = logit(np.average(targets, axis=0, weights=training.weights))
         return path, Link(SmoothLoss(LossKind.LOGISTIC), null, -_SUREST, _SUREST), 2 * targets - 1
 

@@ -6,12 +6,20 @@ import numpy as np
 
 from .._threads import Threads
 from .._typing import Floats, Ints
-from ..selection import Dataset, PathFolds, Split, choose_scorer, with_loose_tol
+from ..selection import (
+    Dataset,
+    PathFolds,
+    Scale,
+    Split,
+    Verdict,
+    choose_scorer,
+    search_line,
+    with_loose_tol,
+)
 from ._encoding import TableEncoder
 
-# The Laplacian penalty predicts 1% better here than "l2", and sooner: the trees cut the borders.
-LASSO_OPTIONS: dict[str, Any] = {"penalty": "laplacian", "tol": 1e-3}
-_LIKELY_ALPHA = 150  # times the least of a path; the median choice on the spatial tables
+_LIKELY_PULL = 20  # of a node's edges over that of its rows; the spatial tables' median choice
+_STRIDE, _REACH = 3, 3**7  # from one alpha to the next, and from the likely one to the furthest
 _OUTER_SHARE = 1 / 3  # of the rows, at one end of a feature, on which its trend is tested
 _STANDARD_ERRORS = 2
 
@@ -35,27 +43,39 @@ class Training(NamedTuple):
 
 
 class LassoPath:
-    """One lasso on one encoding of the training rows, prepared for fits at any alpha."""
+    """One lasso on one encoding of the training rows, prepared for fits at any alpha.
+
+    Its penalty is the Laplacian, which smooths, since the trees cut any borders. Alpha then weighs
+    edges against rows, so the search needs no critical alpha, which costs as much as all its fits.
+    """
 
     def __init__(
-        self, lasso_type: Any, encoder: TableEncoder, training: Training, weights: Floats
+        self, lasso_type: Any, encoder: TableEncoder, training: Training, unit: float = 1.0
     ) -> None:
         self.encoder, self.features = encoder, encoder.features(training.codes)
-        self._lasso, self._training = lasso_type(graph=encoder.graph, **LASSO_OPTIONS), training
-        table, weighted = encoder.for_lasso(training.X, self.features), {"sample_weight": weights}
-        self._dataset = Dataset(table, training.y, weighted, weighted)
+        self._lasso = lasso_type(graph=encoder.graph, penalty="laplacian", tol=1e-3)
+        table = encoder.for_lasso(training.X, self.features)
+        weighted = {"sample_weight": training.weights / unit}  # a deviance has the target's unit
+        self._training, self._dataset = training, Dataset(table, training.y, weighted, weighted)
         self._whole = self._dataset.prepare(self._lasso)
         self._folds = self._new_folds(training.splits)
+        edges = self._whole.fit(np.inf).graph_.weights.sum()
+        self._likely = _LIKELY_PULL * training.weights.sum() / (edges or 1)
 
     def guess(self) -> Floats:
         """Return predictions of the held-out rows at a likely alpha, without a search."""
-        fits = self._folds.fits_at(_LIKELY_ALPHA * self._whole.alpha_range()[0])
-        return np.concatenate([lasso.predict(X) for lasso, X in fits])
+        return np.concatenate([lasso.predict(X) for lasso, X in self._folds.fits_at(self._likely)])
 
-    def tune(self, verbose: int) -> tuple[Any, list[tuple[Any, Any]]]:
+    def tune(self) -> tuple[Any, list[tuple[Any, Any]]]:
         """Return the best lasso on all rows, and for each fold its lasso and its held-out X."""
         scorer, _ = choose_scorer(self._lasso, None, self._dataset, proper=True)
-        alpha = self._folds.search(self._whole, "auto", scorer, "plateau", verbose)
+
+        def judge(alpha: float, _: float) -> Verdict:
+            best = self._folds.search(self._whole, [alpha], scorer, "best", verbose=0)
+            return Verdict.TAKE if best == alpha else Verdict.STOP
+
+        judge(start := self._likely, start)
+        alpha = search_line(start, Scale(_STRIDE, start / _REACH, start * _REACH), judge)
         fits = self._folds.fits_at(alpha)
         if rest := self._training.all_splits[len(fits) :]:
             fits += self._new_folds(rest).fits_at(alpha)

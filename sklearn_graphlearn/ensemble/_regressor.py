@@ -15,6 +15,7 @@ from ._base import BaseBoostedNetworkLasso, Link, blend_weights
 from ._encoding import TableEncoder
 from ._lasso import LassoPath, Training
 
+FORCE = None
 _LEAST_RATE = 1e-6  # of the mean, on the log scale; the trees could not lift a smaller one
 
 
@@ -112,12 +113,12 @@ class BoostedNetworkLassoRegressor(RegressorMixin, BaseBoostedNetworkLasso):
             misses = np.sqrt(path.guess().clip(low, high)) - np.sqrt(y[rows])
             return float(weights[rows] @ misses**2)
 
-        path = LassoPath(NetworkLassoRegressor, encoder, training, weights)
+        path = LassoPath(NetworkLassoRegressor, encoder, training)
         self.log_target_ = False
         if y.max() > y.min() >= 0:
             logs = encoder.with_logarithms(training.codes, weights)
-            rates = LassoPath(NetworkLassoPoissonRegressor, logs, training, weights / mean)
-            self.log_target_ = error(rates) < error(path)
+            rates = LassoPath(NetworkLassoPoissonRegressor, logs, training, mean)
+            self.log_target_ = error(rates) < error(path) if FORCE is None else FORCE
         if self.log_target_:
             self._unit, bounds = mean, np.log([max(low / mean, _LEAST_RATE), high / mean])
             return rates, Link(SmoothLoss(LossKind.POISSON), np.zeros(1), *bounds), targets / mean
