@@ -30,8 +30,8 @@ from ..losses import SmoothLoss, expand
 from ..selection import SeenRows, Split, make_splits, read_classes
 from ..tables import Term, center_and_spread, distinct_rows, sort_columns
 from ._encoding import Directions, TableEncoder
-from ._lasso import LassoPath, Limits, Training, apply_models, find_trends
-from ._trees import Bins, Boosting, BoostingRows
+from ._lasso import LassoPath, Training, apply_models, find_trends, limit
+from ._trees import Bins, Boosting, BoostingRows, Style
 
 _MANY_SCORES, _FOLDS_OF_MANY = 5000, 2  # so few of the default folds are then enough to tune on
 _ROWS_FOR_THREADS = 5000  # on fewer, growing a tree is mostly Python, and threads only queue
@@ -39,7 +39,8 @@ _BITS = 24  # of the lasso's scores that the trees see
 # How much of the lasso each set of trees starts from. With all of it they would stop at once: its
 # errors on neighbours in different folds mirror each other, so they seem not worth learning.
 _LASSO_SHARES = 0.5, 0.0
-_ROWS_TO_TRUST = 1000  # held out, at which the blend is halfway from equal shares to the best
+_STYLES = Style(0.3, 3), Style(0.6, 0)  # chance makes the first smooth; the second finds steps
+_PULL_TO_EQUAL = 30  # on the blend's shares, in rows' errors; from 10 to 100 it matters little
 _WINDOW = 0.25  # standard deviations each way, over which a slope is taken: trees are stairs
 
 
@@ -54,6 +55,10 @@ class Link(NamedTuple):
     def clip(self, scores: Floats) -> Floats:
         """Keep scores within their bounds."""
         return scores.clip(self.low, self.high)
+
+    def shrink(self, scores: Floats, share: float) -> Floats:
+        """Keep a share of the scores' distance from ``null``."""
+        return self.null + share * (scores - self.null)
 
 
 class BaseBoostedNetworkLasso(Estimator, ABC):
@@ -84,7 +89,7 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
         Parameters
         ----------
         X : DataFrame or array-like of shape (n_rows, n_columns)
-            Numbers, text, categories or dates, with or without gaps, and the columns that
+            Numbers, text, categories or dates, missing or not, and the columns that
             ``graph`` reads.
         y : array-like of shape (n_rows,)
             The target.
@@ -107,7 +112,9 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
             given, targets = (X, y), self._read_targets(y, weights)
             if not (kept := weights > 0).all():  # such a row may hold any value
                 X, y, weights = _safe_indexing(X, kept), y[kept], weights[kept]
-            encoder = TableEncoder(X, new_mapper(self.graph), weights, targets.shape[1])
+            self._encoder = encoder = TableEncoder(
+                X, new_mapper(self.graph), weights, targets.shape[1]
+            )
             codes = encoder.code(X)
             table = encoder.for_lasso(X, encoder.features(encoder.add_effects(codes)))
             originals = SeenRows(NetworkLassoRegressor(graph=encoder.graph), table).originals(y)
@@ -116,31 +123,32 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
                 splits = splits[:_FOLDS_OF_MANY]
             codes = encoder.learn_effects(codes, targets, all_splits)
             training = Training(X, y, weights, codes, originals, all_splits, splits, threads)
-            self._fit_parts(training, *self._choose_scale(encoder, training, targets))
+            self._fit_parts(training, *self._choose_scale(training, targets))
             self._training_rows = deepcopy(X)
         return self
 
-    def encode(self, X: Any) -> Any:
-        """Return X as ``lasso_`` takes it: all numbers, with no gaps, and none far out of range."""
+    def encode(self, X: Any) -> pd.DataFrame:
+        """Return X as ``lasso_`` takes it: all numbers, none missing, and none far out of range."""
         X, codes = self._read(X)
         features = self._encoder.features(self._encoder.add_effects(codes))
-        return self._encoder.for_lasso(X, self._limits.clip(features))
+        return self._encoder.for_lasso(X, limit(features, self._ends, self._carries_on))
 
     def local_coef(self, X: Any) -> pd.DataFrame:
         """Return what one more unit of each feature adds to the whole model, at each row of X.
 
-        A number's slope is taken over a quarter of its standard deviation each way, or to its next
-        values. A dummy's is the change from the commonest category, and a date's is for a day. With
-        ``intercept``, the last column, x·coef + intercept is the prediction or, for a classifier,
-        the log-odds. With more than two classes the columns have two levels, class and feature.
+        A number's slope is taken over a quarter of its standard deviation each way or, for a count,
+        to its next value. A dummy's is the change from the commonest category, and a date's is for
+        a day. With ``intercept``, the last column, x·coef + intercept is the prediction or, for a
+        classifier, the log-odds. Beyond two classes the columns have two levels, class and feature.
         """
         X, codes = self._read(X)
-        terms, rest, slopes = self._encoder.units, self._explain(X, codes), []
-        for term in terms.values():
-            slopes.append(self._slope(X, codes, term))
-            rest = rest - slopes[-1] * self._fill(codes, term)[:, None]
-        values = np.stack([*slopes, rest], axis=-1).reshape(len(codes), -1)
-        return pd.DataFrame(values, getattr(X, "index", None), self._coef_names())
+        terms = list(self._encoder.units.values())
+        models = np.stack([*self._slopes(X, codes, terms), self._explain(X, codes)], axis=-1)
+        filled = self._fill(codes)
+        for position, term in enumerate(terms):
+            models[..., -1] -= models[..., position] * term(filled)[:, None]
+        index = getattr(X, "index", None)
+        return pd.DataFrame(models.reshape(len(codes), -1), index, self._coef_names())
 
     def node_coef(self, coefficient: Hashable) -> Floats:
         """Return what a map shows: one column of :meth:`local_coef`, at each node of the graph.
@@ -154,7 +162,7 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
         (X, codes), terms = self._read(self._training_rows), list(self._encoder.units.values())
         output, position = divmod(names.index(coefficient), len(terms) + 1)
         if position < len(terms):
-            values = self._slope(X, codes, terms[position])
+            [values] = self._slopes(X, codes, [terms[position]])
         else:
             values = self._explain(X, self._encoder.typical(codes))
         mapper = self.lasso_.mapper_
@@ -172,9 +180,7 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
         """Check y, and return its rows of positive weight as numbers, with a column an output."""
 
     @abstractmethod
-    def _choose_scale(
-        self, encoder: TableEncoder, training: Training, targets: Floats
-    ) -> tuple[LassoPath, Link, Floats]:
+    def _choose_scale(self, training: Training, targets: Floats) -> tuple[LassoPath, Link, Floats]:
         """Return the lasso to tune, its scale, and the targets as that scale's loss takes them."""
 
     @abstractmethod
@@ -199,20 +205,16 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
         """
         positions, among_all = np.cumsum(kept) - 1, np.arange(len(y))
         among_all[kept] = among_all[kept][originals]
-        options: dict[str, Any] = {
-            "classes": read_classes(self, y),
-            "originals": among_all,
-            "is_scored": kept,
-        }
+        options: Any = {"classes": read_classes(self, y), "originals": among_all, "is_scored": kept}
 
-        def split(cv: Any, **params: Any) -> list[Split]:
-            splits = make_splits(cv, X, y, random_state=self.random_state, **options, **params)
+        def split(cv: Any) -> list[Split]:
+            splits = make_splits(cv, X, y, random_state=self.random_state, groups=groups, **options)
             return [(positions[train[kept[train]]], positions[test]) for train, test in splits]
 
-        given, rows = split(self.cv, groups=groups), np.arange(len(originals))
+        given, rows = split(self.cv), np.arange(len(originals))
         completed, untested = list(given), np.setdiff1d(rows, np.hstack([s[1] for s in given]))
         if len(untested):
-            for train, test in [*split(None, groups=groups), *split(None), (rows, rows)]:
+            for train, test in [*split(None), (rows, rows)]:
                 if len(test := np.intersect1d(test, untested)):
                     completed.append((train, test))
                     untested = np.setdiff1d(untested, test)
@@ -220,16 +222,17 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
 
     def _fit_parts(self, training: Training, path: LassoPath, link: Link, y: Floats) -> None:
         """Fit the lasso, the trees and the blend."""
-        self.lasso_, fits = path.tune()
+        self.lasso_, fits = path.tune(self.verbose)
         self.alpha_, self._link, self._encoder = self.lasso_.alpha, link, path.encoder
         self._directions = Directions(self.lasso_.mapper_)
-        scores, trends, levels = self._cross_predict(training, path.features, fits, y)
+        features = self._encoder.features(training.codes)
+        scores, trends, levels = self._cross_predict(training, features, fits, y)
         scores = link.clip(scores + trends)
 
-        table = self._encoder.for_lasso(training.X, path.features)
         inputs = self._encoder.for_trees(training.codes)
         # The trees draw columns by their positions, on which no result should depend.
         self._order = sort_columns(inputs[distinct_rows(inputs)[1]])
+        table = self._encoder.for_lasso(training.X, features)
         inputs = self._tree_inputs(training.codes, table, scores, levels)
         self._bins = Bins(inputs)
         threads = training.threads if len(y) > _ROWS_FOR_THREADS else Threads(1)
@@ -238,46 +241,44 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
             link.loss, self.learning_rate, self.max_iter, seed, threads, self.verbose
         )
         self._trees, parts = [], [scores[training.held_out]]
-        for share, bins in zip(_LASSO_SHARES, self._bin(inputs), strict=True):
-            starts = link.null + share * (scores - link.null)
-            rows = BoostingRows(bins, y, training.weights, starts)
-            trees, held_out = boosting.fit(rows, training.splits, starts + (1 - share) * trends)
+        for share, style, bins in zip(_LASSO_SHARES, _STYLES, self._bin(inputs), strict=True):
+            rows = BoostingRows(bins, y, training.weights, link.shrink(scores, share))
+            trees, held_out = boosting.fit(rows, training.splits, style)
             self._trees.append(trees)
-            parts.append(held_out)
+            parts.append(held_out + (1 - share) * trends[training.held_out])
         self.n_iter_ = max(len(trees.values) for trees in self._trees)
         self._fit_blend(training, inputs, link.clip(np.array(parts)))
 
     def _cross_predict(
         self, training: Training, features: Floats, fits: list[tuple[Any, Any]], y: Floats
     ) -> Floats:
-        """Set the limits, and return `_lasso_scores` for each row from a fold that held it out."""
+        """Find the trends, and return `_lasso_scores` for each row from a fold that held it out."""
         models = np.empty((*y.shape, features.shape[1] + 1))
         for (lasso, table), (_, test) in zip(fits, training.all_splits, strict=True):
             models[test] = self._local_models(lasso, table)
         derivatives = expand(self._link.loss, self._link.clip(apply_models(models, features)), y)
-        carries_on = find_trends(training, features, models, *derivatives[1:])
-        self._limits = Limits.of(features, carries_on)
-        self._means = np.average(features, axis=0, weights=training.weights)
+        self._carries_on = find_trends(training, features, models, *derivatives[1:])
+        self._ends = np.array([features.min(axis=0), features.max(axis=0)])
         parts = np.empty((3, *y.shape))
         for train, test in training.all_splits:
-            limits = Limits.of(features[train], carries_on)
-            parts[:, test] = self._lasso_scores(models[test], features[test], limits)
+            parts[:, test] = self._lasso_scores(models[test], features[test], features[train])
         # The solver's last digits must not part equal scores, or the trees would cut there.
         return np.ldexp(np.round(np.ldexp(parts, _BITS)), -_BITS)
 
-    def _lasso_scores(self, models: Floats, features: Floats, limits: Limits) -> list[Floats]:
-        """Return the scores within the range, the trends beyond it, and the mean row's scores."""
-        levels = apply_models(models, np.broadcast_to(self._means, features.shape))
-        return [*limits.scores(models, features), levels]
+    def _lasso_scores(self, models: Floats, features: Floats, seen: Floats) -> list[Floats]:
+        """Return the scores within the range ``seen``, the trends beyond it, and the levels."""
+        within = apply_models(models, limit(features, seen))
+        trends = apply_models(models, limit(features, seen, self._carries_on)) - within
+        return [within, trends, apply_models(models, self.lasso_.feature_means_[None])]
 
     def _tree_inputs(self, codes: Floats, table: Any, scores: Floats, levels: Floats) -> Floats:
         columns = self._encoder.for_trees(codes)[:, self._order]
-        return np.hstack([columns, self._directions.project(table), scores, levels])
+        return np.hstack([scores, levels, columns, self._directions.project(table)])
 
     def _bin(self, inputs: Floats) -> tuple[Ints, Ints]:
-        """Return the bins of the trees that build on the lasso, and those of the plain trees."""
-        bins = self._bins(inputs)
-        return bins, bins[:, : -2 * len(self._link.null)].copy()
+        """Return the bins of the trees that know a place by the lasso, and of the plain trees."""
+        bins, n_of_lasso = self._bins(inputs), 2 * len(self._link.null)
+        return bins[:, : n_of_lasso + len(self._order)].copy(), bins[:, n_of_lasso:].copy()
 
     def _read(self, X: Any) -> tuple[Any, Floats]:
         """Check new rows, and return them with their codes."""
@@ -288,17 +289,13 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
     def _scores(self, X: Any, codes: Floats) -> tuple[Floats, Floats]:
         """Return the three parts' scores for rows at the places of X, and the trees' inputs."""
         codes, link = self._encoder.add_effects(codes), self._link
-        features = self._limits.clip(self._encoder.features(codes))
+        features = limit(self._encoder.features(codes), self._ends, self._carries_on)
         table = self._encoder.for_lasso(X, features)
         models = self._local_models(self.lasso_, table)
-        scores, trends, levels = self._lasso_scores(models, features, self._limits)
+        scores, trends, levels = self._lasso_scores(models, features, self._ends)
         inputs = self._tree_inputs(codes, table, scores := link.clip(scores), levels)
-        parts = [
-            link.null + share * (scores - link.null) + trees.predict(bins)
-            for share, trees, bins in zip(
-                _LASSO_SHARES, self._trees, self._bin(inputs), strict=True
-            )
-        ]
+        sets = zip(_LASSO_SHARES, self._trees, self._bin(inputs), strict=True)
+        parts = [link.shrink(scores, share) + trees.predict(bins) for share, trees, bins in sets]
         return link.clip(np.array([scores, *parts]) + trends), inputs
 
     def _coef_names(self) -> pd.Index:
@@ -306,43 +303,47 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
         is_many = is_classifier(self) and len(self.classes_) > 2
         return pd.MultiIndex.from_product([self.classes_, names]) if is_many else names
 
-    def _fill(self, codes: Floats, term: Term) -> Floats:
-        values = term(codes)
-        return np.where(np.isnan(values), term(self._encoder.typical(codes[:1])), values)
+    def _fill(self, codes: Floats) -> Floats:
+        return np.where(np.isnan(codes), self._encoder.typical(codes), codes)
 
-    def _slope(self, X: Any, codes: Floats, term: Term) -> Floats:
+    def _slopes(self, X: Any, codes: Floats, terms: list[Term]) -> list[Floats]:
         """Return the change in `_explain` over a window around each row, for each unit of it."""
-        lower, upper = codes.copy(), codes.copy()
-        if term.level is None:
-            ends = _window(self._fill(codes, term), term(self._read(self._training_rows)[1]))
+        seen, filled, slopes = self._read(self._training_rows)[1], self._fill(codes), []
+        for term in terms:
+            ends = (0, term.level) if term.level else _window(term(filled), term(seen))
+            lower, upper = codes.copy(), codes.copy()
             lower[:, term.column], upper[:, term.column] = ends
-        else:
-            lower[:, term.column], upper[:, term.column] = 0, term.level
-        widths = np.subtract(term(upper), term(lower), dtype=float)
-        change = self._explain(X, upper) - self._explain(X, lower)
-        return change / np.where(widths > 0, widths, 1)[:, None]
+            widths = np.subtract(term(upper), term(lower), dtype=float)
+            change = self._explain(X, upper) - self._explain(X, lower)
+            slopes.append(change / np.where(widths > 0, widths, 1)[:, None])
+        return slopes
 
 
 def _window(values: Floats, seen: Floats) -> tuple[Floats, Floats]:
-    """Return the ends of a window around each value. It leaves the range seen only to reach it."""
+    """Return the ends of a window at each value, which crosses neither end of the range seen."""
     distinct = np.unique(seen := seen[~np.isnan(seen)])
     if len(distinct) < 2:
         return values, values
-    spread = np.nan_to_num(center_and_spread(seen[:, None])[1][0], posinf=0)
-    half = max(_WINDOW * spread, np.median(np.diff(distinct)))
-    low, high = np.minimum(values, distinct[0]), np.maximum(values, distinct[-1])
-    return np.maximum(values - half, low), np.minimum(values + half, high)
+    half = _WINDOW * np.nan_to_num(center_and_spread(seen[:, None])[1][0], posinf=0)
+    step = np.median(np.diff(distinct))
+    ahead, width = (step, step) if step > half else (half, 2 * half)
+    borders = np.array([-np.inf, distinct[0], distinct[-1], np.inf])
+    side = np.add(values >= distinct[0], values > distinct[-1], dtype=int)
+    upper = np.minimum(values + ahead, borders[side + 1])
+    return np.maximum(upper - width, borders[side]), upper
 
 
 def blend_weights(predictions: Floats, truth: Floats, training: Training) -> Floats:
-    """Return shares that sum to 1: those of least squared error, shrunk towards equal ones.
+    """Return the shares of least squared error, but for a pull towards equal ones; their sum is 1.
 
     ``predictions`` has shape (n_parts, n_held_out, n_outputs).
     """
     rows, count = training.held_out, len(predictions)
     errors = (predictions - truth[rows]) * np.sqrt(training.weights[rows, None])
-    errors = errors.reshape(count, -1).T / (np.linalg.norm(errors) or 1)
+    errors = errors.reshape(count, -1).T
+    errors /= np.linalg.norm(errors, axis=0).min() or 1
+    pull = np.sqrt(_PULL_TO_EQUAL / len(np.unique(training.originals[rows])))
     # The error scales with the shares, so it is enough to ask softly for a sum of 1, and divide.
-    best = nnls(np.vstack([errors, np.ones(count)]), np.r_[np.zeros(len(errors)), 1])[0]
-    n_rows = len(np.unique(training.originals[rows]))
-    return (n_rows * best / best.sum() + _ROWS_TO_TRUST / count) / (n_rows + _ROWS_TO_TRUST)
+    system = np.vstack([errors, pull * (np.eye(count) - 1 / count), np.ones(count)])
+    best = nnls(system, np.r_[np.zeros(len(system) - 1), 1])[0]
+    return best / best.sum()

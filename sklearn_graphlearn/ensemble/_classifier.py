@@ -12,7 +12,6 @@ from .._typing import Floats
 from ..linear_model import NetworkLassoLogisticRegression
 from ..losses import LossKind, SmoothLoss
 from ._base import BaseBoostedNetworkLasso, Link, blend_weights
-from ._encoding import TableEncoder
 from ._lasso import LassoPath, Training
 
 _SUREST = np.log(1e6)  # in log-odds, so that no one part can rule a class out
@@ -82,10 +81,8 @@ class BoostedNetworkLassoClassifier(ClassifierMixin, BaseBoostedNetworkLasso):
         )
         return self._indicators(y[weights > 0])[:, self._outputs]
 
-    def _choose_scale(
-        self, encoder: TableEncoder, training: Training, targets: Floats
-    ) -> tuple[LassoPath, Link, Floats]:
-        path = LassoPath(NetworkLassoLogisticRegression, encoder, training)
+    def _choose_scale(self, training: Training, targets: Floats) -> tuple[LassoPath, Link, Floats]:
+        path = LassoPath(NetworkLassoLogisticRegression, self._encoder, training)
         null = logit(np.average(targets, axis=0, weights=training.weights))
         return path, Link(SmoothLoss(LossKind.LOGISTIC), null, -_SUREST, _SUREST), 2 * targets - 1
 

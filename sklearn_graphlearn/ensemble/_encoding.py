@@ -28,54 +28,48 @@ class TableEncoder:
 
     Attributes
     ----------
+    graph : RowMapper
+        The graph, with its columns named as they are in the result of `for_lasso`.
     units : dict of Term
         The features that have a unit, by name: numbers, days and dummies.
     """
 
     def __init__(self, X: Any, graph: RowMapper, weights: Floats, n_outputs: int) -> None:
-        table, self._graph, self._keys = as_table(X), graph, graph.key_columns(X)
-        self._names, self._was_array = table.columns, not isinstance(X, pd.DataFrame)
-        keys = self._names[[position for _, position in self._keys if position is not None]]
+        table, keys = as_table(X), graph.key_columns(X)
+        self._names = table.columns
+        self._keys = self._names[[position for _, position in keys if position is not None]]
+        names = [key if at is None else str(self._names[at]) for key, at in keys] or None
+        is_map = isinstance(graph, KNNGraph)
+        self.graph = clone(graph).set_params(**{"columns" if is_map else "column": names})
         # Trees split on a node's label as on any column; coordinates reach them by `Directions`.
-        coded = table.drop(columns=keys) if isinstance(graph, KNNGraph) else table
+        coded = table.drop(columns=self._keys) if is_map else table
         self._codings = [ColumnCoding.of(name, column) for name, column in coded.items()]
-        self._labels = [k for k, coding in enumerate(self._codings) if coding.name in keys]
+        self._labels = np.flatnonzero(coded.columns.isin(self._keys))
         self._ranks: dict[int, Ints] = {}  # of each category by its rows; last, of a new one
-        self._effects: dict[int, Floats] = {}  # by rank; then of a gap, and of a new category
+        self._effects: dict[int, Floats] = {}  # by rank; then of a missing and of a new value
         self._caps = np.full(len(self._codings), np.inf)  # the rank from which all are rare
-        # For each column of X, the lasso's features by name; None for a column of the graph.
-        self._layout: dict[Hashable, dict[Hashable, Term] | None] = dict.fromkeys(self._names)
         self.units: dict[Hashable, Term] = {}
         for column, coding in enumerate(self._codings):
-            own: dict[Hashable, Term] = {coding.name: Term(column)}
-            effect = {}
+            terms = {coding.name: Term(column)}
             if coding.categories is not None:
-                order, shares = _by_frequency(coding.encode(table[coding.name]), weights)
-                self._ranks[column] = np.append(np.argsort(order), len(order) + 1)
-                self._caps[column] = np.sum(shares >= _RAREST_FOR_TREES)
-                has_dummy = shares >= _RAREST_FOR_DUMMY
-                own = {  # the commonest is the baseline
-                    self._unused(f"{coding.name}={coding.categories[order[k]]}"): Term(column, k)
-                    for k in range(1, has_dummy.sum())
-                }
-                if shares[~has_dummy].sum() >= _RAREST_FOR_DUMMY:
-                    if n_outputs == 1:  # a column for each class would slow the lasso too much
-                        position = len(self._codings) + len(self._effects)
-                        effect = {self._unused(f"{coding.name} effect"): Term(position)}
-                    self._effects[column] = np.zeros((len(order) + 2, n_outputs))
+                terms = self._learn_categories(column, coded[coding.name], weights, n_outputs)
             if column not in self._labels:
-                self.units |= own
-                self._layout[coding.name] = own | effect
+                self.units |= terms
 
+        self._terms = dict(self.units)
+        for position, column in enumerate(self._effects, len(self._codings)):
+            # An effect for each of many classes would slow the lasso too much.
+            if n_outputs == 1 and column not in self._labels:
+                self._terms[self._unused(f"{coded.columns[column]} effect")] = Term(position)
         codes = self.add_effects(self.code(X))
-        terms = [term for own in self._layout.values() if own for term in own.values()]
-        self._for_lasso, self._log_origins = Design(terms, codes, weights), {}
-        terms = [*map(Term, range(codes.shape[1])), *(t for t in self.units.values() if t.level)]
-        terms += [Term(column, np.nan) for column in np.flatnonzero(np.isnan(codes).any(axis=0))]
-        self._for_trees = Design(terms, self._cap(codes), weights)
+        self._design = Design(list(self._terms.values()), codes, weights)
+        self._logs: dict[int, tuple[float, float]] = {}  # a feature's least value, and its unit
+        inputs = [*map(Term, range(codes.shape[1])), *(t for t in self.units.values() if t.level)]
+        inputs += [Term(column, np.nan) for column in np.flatnonzero(np.isnan(codes).any(axis=0))]
+        self._inputs = Design(inputs, self._cap(codes), weights)
 
     def code(self, X: Any) -> Floats:
-        """Return a number a cell: times in days, categories by rank, and NaN for a gap."""
+        """Return a number a cell: times in days, categories by rank, and NaN if it is missing."""
         codes = encode_table(as_table(X).set_axis(self._names, axis=1), self._codings)
         for position, (column, coding) in enumerate(zip(codes.T, self._codings, strict=True)):
             if position in self._ranks:
@@ -103,58 +97,61 @@ class TableEncoder:
 
     def typical(self, codes: Floats) -> Floats:
         """Return the codes of mean numbers and the commonest categories, on the same nodes."""
-        typical = np.tile(self._for_trees.means[: codes.shape[1]], (len(codes), 1))
+        typical = np.tile(self._inputs.means[: codes.shape[1]], (len(codes), 1))
         typical[:, list(self._ranks)] = 0
         typical[:, self._labels] = codes[:, self._labels]
         return typical
 
     def for_trees(self, codes: Floats) -> Floats:
-        """Return codes and effects with their gaps filled, dummies, and where the gaps were."""
-        return self._for_trees(self._cap(codes))
+        """Return codes and effects with means for missing values, dummies, and what was missing."""
+        return self._inputs(self._cap(codes))
 
     def features(self, codes: Floats) -> Floats:
         """Return the lasso's features, from codes and effects."""
-        features = self._for_lasso(codes)
-        for position, (least, unit) in self._log_origins.items():
+        features = self._design(codes)
+        for position, (least, unit) in self._logs.items():
             features[:, position] = np.log1p((features[:, position] - least).clip(0) / unit)
         return features
 
     def with_logarithms(self, codes: Floats, weights: Floats) -> Self:
-        """Return an encoder that takes logarithms of the features that have a long right tail."""
+        """Return an encoder that takes the logarithm of each feature whose skewness is above 1.
+
+        The exponential of a long tail would throw a model of factors far off.
+        """
         other, shares = copy(self), weights / weights.sum()
-        other._log_origins = {}
+        other._logs = {}
         for position, feature in enumerate(self.features(codes).T):
             unit = shares @ (excess := feature - feature.min())
             is_skewed = shares @ (excess - unit) ** 3 > (shares @ (excess - unit) ** 2) ** 1.5
             if is_skewed and len(np.unique(feature)) > 2:
-                other._log_origins[position] = feature.min(), unit
+                other._logs[position] = feature.min(), unit
         return other
 
-    @property
-    def graph(self) -> RowMapper:
-        """The graph, with its columns named as they are in the result of `for_lasso`."""
-        if not self._is_renamed or not self._keys:
-            return self._graph
-        names = [key if at is None else str(self._names[at]) for key, at in self._keys]
-        parameter = "columns" if isinstance(self._graph, KNNGraph) else "column"
-        return clone(self._graph).set_params(**{parameter: names})
+    def for_lasso(self, X: Any, features: Floats) -> pd.DataFrame:
+        """Put ``features`` beside the graph's columns of X."""
+        table = as_table(X).set_axis(self._names, axis=1)
+        names = [
+            self._unused(f"log({name})") if position in self._logs else name
+            for position, name in enumerate(self._terms)
+        ]
+        columns = dict(zip(names, features.T, strict=True))
+        columns |= {key: table[key].array for key in self._keys}
+        return pd.DataFrame({str(name): values for name, values in columns.items()}, table.index)
 
-    def for_lasso(self, X: Any, features: Floats) -> Any:
-        """Put ``features`` beside the graph's columns of X, in X's own layout where they fit it."""
-        table, remaining, columns = as_table(X), enumerate(features.T), {}
-        for position, (name, own) in enumerate(self._layout.items()):
-            if own is None:
-                columns[name] = table.iloc[:, position].array
-            for name, (k, feature) in zip(own or (), remaining, strict=False):
-                columns[self._unused(f"log({name})") if k in self._log_origins else name] = feature
-        frame = pd.DataFrame(dict(enumerate(columns.values())), index=table.index)
-        if self._is_renamed:
-            return frame.set_axis([str(name) for name in columns], axis=1)
-        return frame.to_numpy() if self._was_array else frame.set_axis(self._names, axis=1)
-
-    @property
-    def _is_renamed(self) -> bool:
-        return bool(self._log_origins or self._ranks.keys() - self._labels)
+    def _learn_categories(
+        self, column: int, cells: pd.Series, weights: Floats, n_outputs: int
+    ) -> dict[Hashable, Term]:
+        """Rank a column's categories by their rows, and return dummies for all but the first."""
+        coding: Any = self._codings[column]
+        codes = np.nan_to_num(coding.encode(cells), nan=-1).astype(int)
+        shares = np.bincount(codes + 1, weights)[1:] / weights.sum()
+        order, has_dummy = np.argsort(-shares, kind="stable"), shares >= _RAREST_FOR_DUMMY
+        self._ranks[column] = np.append(np.argsort(order), len(order) + 1)
+        self._caps[column] = np.sum(shares >= _RAREST_FOR_TREES)
+        if shares[~has_dummy].sum() >= _RAREST_FOR_DUMMY:
+            self._effects[column] = np.zeros((len(order) + 2, n_outputs))
+        values = enumerate(coding.categories[order[1 : has_dummy.sum()]], 1)
+        return {self._unused(f"{coding.name}={value}"): Term(column, k) for k, value in values}
 
     def _unused(self, name: str) -> str:
         return self._unused(f"{name}'") if name in self._names or name in self.units else name
@@ -167,18 +164,10 @@ class TableEncoder:
         return np.hstack([np.minimum(own, self._caps), effects])
 
 
-def _by_frequency(codes: Floats, weights: Floats) -> tuple[Ints, Floats]:
-    """Return the categories, commonest first, and their shares of the rows."""
-    shares = np.bincount(np.nan_to_num(codes, nan=-1).astype(int) + 1, weights)[1:] / weights.sum()
-    order = np.argsort(-shares, kind="stable")
-    return order, shares[order]
-
-
 def _mean_effects(levels: Ints, targets: Floats, n_levels: int) -> Floats:
     """Return each level's shrunk mean of each target, less the mean of all; 0 if it has no rows."""
-    effects = []
+    encoder, effects = TargetEncoder([np.arange(n_levels)], target_type="continuous"), []
     for target in targets.T:
-        encoder = TargetEncoder([np.arange(n_levels)], target_type="continuous")
         encoder.fit(levels[:, None], target)
         effects.append(encoder.encodings_[0] - encoder.target_mean_)
     return np.transpose(effects)
@@ -188,16 +177,13 @@ class Directions:
     """A map's coordinates along eight directions, so that trees can cut it on the slant."""
 
     def __init__(self, mapper: RowMapper) -> None:
-        self._mapper = (
-            mapper if isinstance(mapper, KNNGraph) and mapper.columns is not None else None
-        )
-        self._centre = None
-        if self._mapper is not None and self._mapper.metric_ == "haversine":
-            self._centre = self._mapper.centers(np.zeros(mapper.graph_.n_nodes, int)).to_numpy()[0]
+        self._mapper, self._centre = mapper, None
+        if isinstance(mapper, KNNGraph) and mapper.metric_ == "haversine":
+            self._centre = mapper.centers(np.zeros(mapper.graph_.n_nodes, int)).to_numpy()[0]
 
     def project(self, X: Any) -> Floats:
         """Return the first two coordinates along each direction, and any others as they are."""
-        if self._mapper is None:
+        if not isinstance(self._mapper, KNNGraph) or self._mapper.columns is None:
             return np.empty((len(X), 0))
         places = self._mapper.read(X).keys
         if self._centre is not None:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._process import ProgressBar
 from .._threads import Threads
 from .._typing import Floats, Ints
 from ..selection import (
@@ -52,9 +53,9 @@ class LassoPath:
     def __init__(
         self, lasso_type: Any, encoder: TableEncoder, training: Training, unit: float = 1.0
     ) -> None:
-        self.encoder, self.features = encoder, encoder.features(training.codes)
+        self.encoder = encoder
         self._lasso = lasso_type(graph=encoder.graph, penalty="laplacian", tol=1e-3)
-        table = encoder.for_lasso(training.X, self.features)
+        table = encoder.for_lasso(training.X, encoder.features(training.codes))
         weighted = {"sample_weight": training.weights / unit}  # a deviance has the target's unit
         self._training, self._dataset = training, Dataset(table, training.y, weighted, weighted)
         self._whole = self._dataset.prepare(self._lasso)
@@ -66,16 +67,18 @@ class LassoPath:
         """Return predictions of the held-out rows at a likely alpha, without a search."""
         return np.concatenate([lasso.predict(X) for lasso, X in self._folds.fits_at(self._likely)])
 
-    def tune(self) -> tuple[Any, list[tuple[Any, Any]]]:
+    def tune(self, verbose: int) -> tuple[Any, list[tuple[Any, Any]]]:
         """Return the best lasso on all rows, and for each fold its lasso and its held-out X."""
         scorer, _ = choose_scorer(self._lasso, None, self._dataset, proper=True)
 
         def judge(alpha: float, _: float) -> Verdict:
             best = self._folds.search(self._whole, [alpha], scorer, "best", verbose=0)
+            bar.update()
             return Verdict.TAKE if best == alpha else Verdict.STOP
 
-        judge(start := self._likely, start)
-        alpha = search_line(start, Scale(_STRIDE, start / _REACH, start * _REACH), judge)
+        with ProgressBar(unit="alpha", disable=not verbose) as bar:
+            judge(start := self._likely, start)
+            alpha = search_line(start, Scale(_STRIDE, start / _REACH, start * _REACH), judge)
         fits = self._folds.fits_at(alpha)
         if rest := self._training.all_splits[len(fits) :]:
             fits += self._new_folds(rest).fits_at(alpha)
@@ -85,26 +88,10 @@ class LassoPath:
         return PathFolds(with_loose_tol(self._lasso), self._dataset, splits, self._training.threads)
 
 
-class Limits(NamedTuple):
-    """The range of each feature in training, and the ends beyond which its trend carries on."""
-
-    ends: Floats  # (2, n_features): the least and the greatest value
-    carries_on: Floats  # of the same shape, 0 or 1
-
-    @classmethod
-    def of(cls, features: Floats, carries_on: Floats) -> "Limits":
-        """Measure training rows."""
-        return cls(np.array([features.min(axis=0), features.max(axis=0)]), carries_on)
-
-    def clip(self, features: Floats) -> Floats:
-        """Stop at the ends or, where a trend carries on, as far again as the range is long."""
-        return features.clip(*(self.ends + self.carries_on * (self.ends - self.ends[::-1])))
-
-    def scores(self, models: Floats, features: Floats) -> tuple[Floats, Floats]:
-        """Return the scores at the nearest point of the range, and what the trends add to them."""
-        inside = features.clip(*self.ends)
-        beyond = np.einsum("ikj,ij->ik", models[..., :-1], self.clip(features) - inside)
-        return apply_models(models, inside), beyond
+def limit(features: Floats, seen: Floats, carries_on: Any = 0) -> Floats:
+    """Stop at the ends of the range ``seen``; where a trend carries on, a range's length later."""
+    ends = np.array([seen.min(axis=0), seen.max(axis=0)])
+    return features.clip(*(ends + carries_on * (ends - ends[::-1])))
 
 
 def apply_models(models: Floats, features: Floats) -> Floats:

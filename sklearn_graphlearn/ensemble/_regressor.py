@@ -12,10 +12,8 @@ from ..linear_model import NetworkLassoPoissonRegressor, NetworkLassoRegressor
 from ..losses import LossKind, SmoothLoss
 from ..model_selection import ErrorModel
 from ._base import BaseBoostedNetworkLasso, Link, blend_weights
-from ._encoding import TableEncoder
 from ._lasso import LassoPath, Training
 
-FORCE = None
 _LEAST_RATE = 1e-6  # of the mean, on the log scale; the trees could not lift a smaller one
 
 
@@ -95,30 +93,27 @@ class BoostedNetworkLassoRegressor(RegressorMixin, BaseBoostedNetworkLasso):
         """
         check_fraction(coverage, "coverage")
         scores, inputs = self._scores(*self._read(X))
-        bounds = self._errors.interval(inputs, self._blend(scores)[:, 0], coverage)
-        return bounds.clip(min=self._floor)
+        return self._errors.interval(inputs, self._blend(scores)[:, 0], coverage)
 
     def _read_targets(self, y: Any, weights: Floats) -> Floats:
         return check_array(y[:, None], dtype=float, input_name="y")[weights > 0]
 
-    def _choose_scale(
-        self, encoder: TableEncoder, training: Training, targets: Floats
-    ) -> tuple[LassoPath, Link, Floats]:
+    def _choose_scale(self, training: Training, targets: Floats) -> tuple[LassoPath, Link, Floats]:
         y, weights, rows = targets[:, 0], training.weights, training.held_out
-        mean, self._floor = np.average(y, weights=weights), 0.0 if y.min() >= 0 else -np.inf
+        mean, floor = np.average(y, weights=weights), 0.0 if y.min() >= 0 else -np.inf
         # No trend takes a prediction further from the targets than their range is long.
-        low, high = max(y.min() - np.ptp(y), self._floor), y.max() + np.ptp(y)
+        low, high = max(y.min() - np.ptp(y), floor), y.max() + np.ptp(y)
 
         def error(path: LassoPath) -> float:  # of roots, so that the few largest do not decide
             misses = np.sqrt(path.guess().clip(low, high)) - np.sqrt(y[rows])
             return float(weights[rows] @ misses**2)
 
-        path = LassoPath(NetworkLassoRegressor, encoder, training)
+        path = LassoPath(NetworkLassoRegressor, self._encoder, training)
         self.log_target_ = False
         if y.max() > y.min() >= 0:
-            logs = encoder.with_logarithms(training.codes, weights)
+            logs = self._encoder.with_logarithms(training.codes, weights)
             rates = LassoPath(NetworkLassoPoissonRegressor, logs, training, mean)
-            self.log_target_ = error(rates) < error(path) if FORCE is None else FORCE
+            self.log_target_ = error(rates) < error(path)
         if self.log_target_:
             self._unit, bounds = mean, np.log([max(low / mean, _LEAST_RATE), high / mean])
             return rates, Link(SmoothLoss(LossKind.POISSON), np.zeros(1), *bounds), targets / mean

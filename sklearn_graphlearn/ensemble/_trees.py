@@ -20,16 +20,21 @@ from ..selection import Split
 from ..tables import distinct_rows
 
 _LAST_BIN = 255
-# Chance makes the trees differ, and so their sum smooth. Each tree sees a share of the rows; each
-# level, a share of the columns, in cells of several bins that start at a random one.
-_ROW_SHARE, _COLUMN_SHARE, _BINS_A_CELL = 0.7, 0.2, 8
-_LUCK = 0.1  # the spread of a random factor on each column's gain, which also breaks ties
-_ROWS_A_LEAF, _DEPTHS = 64, (4, 8)
+_ROW_SHARE = 0.7  # that each tree's cuts are chosen on
+_LUCK = 0.4  # the most that chance adds to a column's gain, so that rounding breaks no tie
+_ROWS_A_LEAF, _DEPTHS = 64, (4, 6)  # deeper trees are slower, and no better on 20,000 rows
 _PRIOR_ROWS = 5  # a leaf needs the evidence of so many rows, and is shrunk as by so many more
 _LONGEST_STEP = 2.0  # Newton's step overshoots where a rate or a probability is far too small
 _BATCH = 10  # rounds between two looks at the held-out rows
 _PATIENCE = 1.3, 20  # boosting ends at 1.3 times the best round, plus 20
 _BLOCK = 512  # rows, which stay in the cache while they pass through all the trees
+
+
+class Style(NamedTuple):
+    """How a node chooses its cut."""
+
+    column_share: float  # that it tries
+    coarseness: int  # it tries one cut in 2**coarseness, from a random start
 
 
 class Trees(NamedTuple):
@@ -50,7 +55,7 @@ class Bins:
     def __init__(self, inputs: Floats) -> None:
         self._cuts = []
         for values in map(np.unique, inputs.T):
-            # Few values are spread over all bins, so that no two of them share a cell.
+            # Few values are spread over all bins, so that coarse cuts still tell them apart.
             below = np.arange(_LAST_BIN) * (len(values) - 1) // _LAST_BIN
             self._cuts.append((values[below] + np.append(values, np.inf)[below + 1]) / 2)
 
@@ -85,11 +90,12 @@ class Boosting(NamedTuple):
     verbose: int
 
     def fit(
-        self, rows: BoostingRows, splits: Sequence[Split], held_out_starts: Floats
+        self, rows: BoostingRows, splits: Sequence[Split], style: Style
     ) -> tuple[Trees, Floats]:
         """Return trees on all rows, and the scores of each split's held-out rows in turn."""
-        tests = [rows._replace(starts=held_out_starts).take(test) for _, test in splits]
-        boosters = [_Booster(self, rows.take(train), k) for k, (train, _) in enumerate(splits, 1)]
+        new_booster = partial(_Booster, self, style)
+        tests = [rows.take(test) for _, test in splits]
+        boosters = [new_booster(rows.take(train), k) for k, (train, _) in enumerate(splits, 1)]
         scores = [test.starts for test in tests]
         least, n_rounds, best_round, best_scores = np.inf, 0, 0, scores
         with ProgressBar(desc="boosting", unit="round", disable=not self.verbose) as bar:
@@ -104,7 +110,7 @@ class Boosting(NamedTuple):
                 bar.update(count)
                 if (total := sum(map(self._total_loss, scores, tests))) < least:
                     least, best_round, best_scores = total, n_rounds, scores
-        return _Booster(self, rows, 0).grow(best_round), np.concatenate(best_scores)
+        return new_booster(rows, 0).grow(best_round), np.concatenate(best_scores)
 
     def _total_loss(self, scores: Floats, rows: BoostingRows) -> float:
         return np.sum(rows.weights @ expand(self.loss, scores, rows.responses)[0])
@@ -113,38 +119,32 @@ class Boosting(NamedTuple):
 class _Booster:
     """Newton boosting on one set of rows. Repeats are merged, so a weight of 2 is a row twice."""
 
-    def __init__(self, boosting: Boosting, rows: BoostingRows, number: int) -> None:
+    def __init__(self, boosting: Boosting, style: Style, rows: BoostingRows, number: int) -> None:
         numbers, first = distinct_rows(np.hstack([rows.responses, rows.bins, rows.starts]))
         self._bins, self._responses, _, self._scores = rows.take(first)
         weights = np.bincount(numbers, rows.weights)
         self._weights = weights[:, None] / weights.mean()
-        self._boosting, self._random = boosting, np.random.default_rng([boosting.seed, number])
+        self._boosting, self._style = boosting, style
+        self._random = np.random.default_rng([boosting.seed, number])
 
     def grow(self, n_rounds: int) -> Trees:
         """Return the next ``n_rounds`` trees."""
-        (n_rows, width), n_outputs = self._bins.shape, self._scores.shape[1]
-        loss, rate, random = self._boosting.loss, self._boosting.learning_rate, self._random
-        depth = int(np.clip(np.log2(n_rows / _ROWS_A_LEAF), *_DEPTHS))
+        (n_rows, n_outputs), random = self._scores.shape, self._random
+        loss, rate = self._boosting.loss, float(self._boosting.learning_rate)
+        n_leaves = 2 ** int(np.clip(np.log2(n_rows / _ROWS_A_LEAF), *_DEPTHS))
         ridge = _PRIOR_ROWS * float(expand(loss, 0.0, 1.0)[2])
-        shape = n_rounds, depth, int(np.ceil(_COLUMN_SHARE * width))
-        choices = random.random((n_rounds, depth, width)).argsort()[..., : shape[2]]
-        draws = zip(
-            choices.astype(np.uint32, order="C"),
-            random.integers(_BINS_A_CELL, size=shape, dtype=np.uint32),
-            random.lognormal(sigma=_LUCK, size=shape),
-            strict=True,
-        )
         trees = []
-        for drawn in draws:
+        for _ in range(n_rounds):
             _, slopes, curvatures = expand(loss, self._scores, self._responses)
             slopes, curvatures = slopes * self._weights, curvatures * self._weights
             # Classes are told apart along one random direction a tree; its leaves serve them all.
             along = np.dot(slopes, random.normal(size=n_outputs)), curvatures.sum(axis=1)
             sample = np.flatnonzero(random.random(n_rows) < _ROW_SHARE)
-            nodes = _choose_cuts(self._bins, sample, *along, ridge, *drawn)
+            nodes = _choose_cuts(self._bins, sample, *along, n_leaves, ridge, random, *self._style)
             leaves = _find_leaves(self._bins, *nodes)
-            values = _step(self._scores, leaves, 2**depth, slopes, curvatures, ridge, float(rate))
-            trees.append((*nodes, values))
+            trees.append(
+                (*nodes, _step(self._scores, leaves, n_leaves, slopes, curvatures, ridge, rate))
+            )
         return Trees(*map(np.array, zip(*trees, strict=True)))
 
 
@@ -154,35 +154,47 @@ def _choose_cuts(
     rows: Ints,
     slopes: Floats,
     curvatures: Floats,
+    n_leaves: int,
     ridge: float,
-    choices: Ints,
-    shifts: Ints,
-    luck: Floats,
+    random: np.random.Generator,
+    column_share: float,
+    coarseness: int,
 ) -> tuple[Ints, Ints]:
-    """Grow a tree level by level. A node that no cut improves sends all its rows left."""
-    (depth, n_choices), n_cells = choices.shape, _LAST_BIN // _BINS_A_CELL + 2
-    columns, cuts = np.zeros(2**depth, np.uint32), np.full(2**depth, _LAST_BIN, np.uint8)
-    nodes = np.ones(len(rows), np.uint32)
-    for level in range(depth):
-        first = 2**level
-        sums = np.zeros((first, n_choices, n_cells, 2))
-        for i in range(len(rows)):
-            row, node = np.uintp(rows[i]), np.uintp(nodes[i] - first)
-            slope, curvature = slopes[row], curvatures[row]
+    """Grow a tree, keeping each node's rows together. A node without a cut sends them all left."""
+    columns, cuts = np.zeros(n_leaves, np.uint32), np.full(n_leaves, _LAST_BIN, np.uint8)
+    starts, stops = np.zeros(2 * n_leaves, np.intp), np.zeros(2 * n_leaves, np.intp)
+    stops[1], width = len(rows), bins.shape[1]
+    choices, n_choices = np.arange(width), int(np.ceil(column_share * width))
+    sums = np.empty((n_choices, (_LAST_BIN >> coarseness) + 2, 2))
+    for node in range(1, n_leaves):
+        own = rows[starts[node] : stops[node]]
+        if len(own) < 2:
+            continue
+        for k in range(n_choices):  # a partial shuffle
+            other = k + int(random.random() * (width - k))
+            choices[k], choices[other] = choices[other], choices[k]
+        shift, sums[:] = int(random.random() * 2**coarseness), 0
+        for row in own:
+            slope, curvature, values = slopes[row], curvatures[row], bins[row]
             for k in range(n_choices):
-                cell = (bins[row, choices[level, k]] + shifts[level, k]) // np.uintp(_BINS_A_CELL)
-                sums[node, k, cell, 0] += slope
-                sums[node, k, cell, 1] += curvature
-        for node in range(first, 2 * first):
-            most = 0.0
-            for k in range(n_choices):
-                gain, n_left = _best_cut(sums[node - first, k], ridge)
-                if gain * luck[level, k] > most:
-                    most, columns[node] = gain * luck[level, k], choices[level, k]
-                    cuts[node] = n_left * _BINS_A_CELL - shifts[level, k] - 1
-        for i in range(len(rows)):
-            at = nodes[i]
-            nodes[i] = 2 * at + (bins[np.uintp(rows[i]), columns[at]] > cuts[at])
+                cell = np.uintp((values[np.uintp(choices[k])] + shift) >> coarseness)
+                sums[k, cell, 0] += slope
+                sums[k, cell, 1] += curvature
+        most = 0.0
+        for k in range(n_choices):
+            gain, n_cells = _best_cut(sums[k], ridge)
+            gain *= 1 + _LUCK * random.random()
+            if gain > most:
+                most, columns[node] = gain, choices[k]
+                cuts[node] = (n_cells << coarseness) - shift - 1
+        if cuts[node] < _LAST_BIN:
+            n_left, column, cut = 0, columns[node], cuts[node]
+            for i in range(len(own)):
+                row = own[i]
+                own[i], own[n_left] = own[n_left], row
+                n_left += bins[row, column] <= cut
+            starts[2 * node], stops[2 * node + 1] = starts[node], stops[node]
+            stops[2 * node] = starts[2 * node + 1] = starts[node] + n_left
     return columns, cuts
 
 
