@@ -112,6 +112,7 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
             given, targets = (X, y), self._read_targets(y, weights)
             if not (kept := weights > 0).all():  # such a row may hold any value
                 X, y, weights = _safe_indexing(X, kept), y[kept], weights[kept]
+            weights = weights / min(weights.mean(), 1)  # as the lasso scales them
             self._encoder = encoder = TableEncoder(
                 X, new_mapper(self.graph), weights, targets.shape[1]
             )
@@ -150,7 +151,7 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
         index = getattr(X, "index", None)
         return pd.DataFrame(models.reshape(len(codes), -1), index, self._coef_names())
 
-    def node_coef(self, coefficient: Hashable) -> Floats:
+    def node_coef(self, coefficient: Hashable) -> pd.Series:
         """Return what a map shows: one column of :meth:`local_coef`, at each node of the graph.
 
         That is its mean over the node's training rows, or NaN if there are none, in the order of
@@ -163,12 +164,16 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
         output, position = divmod(names.index(coefficient), len(terms) + 1)
         if position < len(terms):
             [values] = self._slopes(X, codes, [terms[position]])
+            label = f"coefficient of {coefficient}"
         else:
+            label = f"{'log-odds of' if is_classifier(self) else 'prediction for'} a typical row"
             values = self._explain(X, self._encoder.typical(codes))
         mapper = self.lasso_.mapper_
         nodes = mapper.place(mapper.read(self.encode(X)).keys).nodes[:, 0]
-        means = pd.Series(values[:, output]).groupby(nodes).mean()
-        return means.reindex(range(mapper.graph_.n_nodes)).to_numpy()[mapper.listing_]
+        means = pd.Series(values[:, output], name=label).groupby(nodes).mean()
+        return means.reindex(np.arange(mapper.graph_.n_nodes)[mapper.listing_]).reset_index(
+            drop=True
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -15,6 +15,7 @@ from sklearn.utils import get_tags
 
 from .._typing import Bools, Floats, Ints
 from ..cluster import ConvexClustering
+from ..ensemble import BaseBoostedNetworkLasso
 from ..graph import Graph, KNNGraph
 from ..linear_model import BaseNetworkLasso, LikelihoodNetworkLasso, NetworkLassoNeighborhoods
 from ..tables import as_labels, preview
@@ -130,7 +131,8 @@ class NeighborhoodDisplay:
         Parameters
         ----------
         estimator : NetworkLassoNeighborhoods, network lasso estimator or ConvexClustering
-            Or a path, a search, a pipeline or a boosted model that holds one.
+            Or a path, a search or a pipeline that holds one. Or a boosted model, whose coefficients
+            are those of its ``local_coef``.
         coefficient : str or tuple, default=None
             What to colour by, in place of the clusters: a feature, ``"intercept"``, with more than
             two classes (class, feature), or the ``"stability"`` of neighbourhoods. The intercept is
@@ -154,9 +156,11 @@ class NeighborhoodDisplay:
             ``vmax``. ``s`` is always the size of the dots.
         """
         kinds = NetworkLassoNeighborhoods | BaseNetworkLasso | ConvexClustering
-        model = unwrap(estimator, kinds, "a network lasso estimator or ConvexClustering")
+        wanted = "a network lasso estimator or ConvexClustering"
+        whole = unwrap(estimator, kinds | BaseBoostedNetworkLasso, wanted)
+        model = getattr(whole, "lasso_", whole)
         graph, mapper, clusters = model.graph_, model.mapper_, model.node_clusters_
-        values = None if coefficient is None else _coefficient(model, coefficient)
+        values = None if coefficient is None else _coefficient(whole, coefficient)
         if values is not None and values.name == "stability" and "norm" not in style:
             style = {"vmin": 0, "vmax": 1} | style
         is_few = isinstance(model, NetworkLassoNeighborhoods)
@@ -191,6 +195,7 @@ class NeighborhoodDisplay:
             positions = lay_out(graph, clusters)
         if areas is None and (is_few and is_flat if fill is None else fill):
             areas = trace_points(positions, clusters, frame.get("aspect", 1.0))
+        fade = fade and model is whole  # a boosted model's slopes have no intervals
         faded = _holds_zero(model, coefficient) if fade and values is not None else None
         display = cls(graph, positions, clusters, values=values, faded=faded, areas=areas, **frame)
         return display.plot(ax, **style)
@@ -206,7 +211,7 @@ class NeighborhoodDisplay:
         self.colorbar_: Colorbar | None = None
         if self.values is not None and "norm" not in style:
             limits = style.get("vmin"), style.get("vmax")
-            style["vmin"], style["vmax"] = color_limits(self.values.to_numpy(), *limits)
+            style["vmin"], style["vmax"] = color_limits(self.values.dropna().to_numpy(), *limits)
         colored = self._dot(ax, style) if self.areas is None else self._fill(ax, self.areas, style)
         if self.faded is not None and self.faded.any() and "alpha" not in style:
             nodes = slice(-1) if self.areas is None else self.areas.nodes
@@ -311,6 +316,8 @@ def _coefficient(model: Any, name: Any) -> pd.Series:
     """One column of the models, at each node."""
     if isinstance(model, ConvexClustering):
         raise ValueError("ConvexClustering has no coefficients: leave coefficient=None.")
+    if isinstance(model, BaseBoostedNetworkLasso):
+        return model.node_coef(name)
     names, n_tasks, width = _term_names(model)
     if name == "stability" and name not in names and hasattr(model, "stability_"):
         if np.isnan(model.stability_).any():

@@ -41,7 +41,7 @@ def get_axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
 
 def unwrap(estimator: Any, kind: Any, wanted: str) -> Any:
     """Find the fitted estimator of that kind inside pipelines, searches and other wrappers."""
-    for layer in layers(estimator, "best_estimator_", "lasso_"):
+    for layer in layers(estimator, "best_estimator_"):
         if isinstance(layer, kind):
             check_is_fitted(layer)
             return layer
