@@ -2,15 +2,14 @@
 
 from typing import NamedTuple
 
+import gpboost
 import lightgbm
 import numpy as np
 import pandas as pd
+from scipy.linalg import orth
 from scipy.stats import gmean
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import RandomForestRegressor
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -18,8 +17,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from benchmarks.common import data_file
 from sklearn_graphlearn import KNNGraph
 
-SMALL = ["meuse", "london", "taiwan", "sacramento", "athens", "beijing", "ames", "elect80"]
+SMALL = ["meuse", "taiwan", "sacramento", "athens", "ames", "elect80"]
 LARGE = ["melbourne", "king_county", "lucas"]
+ALL = ["london", "beijing", *SMALL, *LARGE]
 
 MAP = KNNGraph(["lat", "lon"], metric="haversine")
 
@@ -107,17 +107,62 @@ def lightgbm_on(table, test, groups=None, objective="l2"):
     return tuned_lightgbm(X[~test], table.y[~test], X[test], groups, objective)
 
 
-def forest_on(table, test, groups=None):
-    X = table.rotated(table.numbers)
-    forest = RandomForestRegressor(200, max_features=1 / 3, min_samples_leaf=2, random_state=0)
-    return forest.fit(X[~test], table.y[~test]).predict(X[test])
+def _process(places):
+    """A Gaussian process on the map with an exponential kernel; Vecchia's above 1,000 rows."""
+    return gpboost.GPModel(
+        gp_coords=places,
+        cov_function="exponential",
+        gp_approx="vecchia" if len(places) > 1000 else "none",
+        num_neighbors=15,
+        num_parallel_threads=1,
+    )
 
 
-def gaussian_process_on(table, test, groups=None):
-    """A Matérn process with a length for each column, learnt on 400 rows and fitted to 6,000."""
-    X = StandardScaler().fit_transform(table.numbers)
-    y, rows = table.y.to_numpy(), np.random.default_rng(0).permutation(np.flatnonzero(~test))
-    kernel = 1.0 * Matern(np.full(X.shape[1], 3.0), (0.01, 1000)) + WhiteKernel(0.1)
-    process = GaussianProcessRegressor(kernel, normalize_y=True).fit(X[rows[:400]], y[rows[:400]])
-    process.set_params(kernel=process.kernel_, optimizer=None)
-    return process.fit(X[rows[:6000]], y[rows[:6000]]).predict(X[test])
+def _standard(table):
+    """The features, the places and the target, each in units of its own spread."""
+    X, places = StandardScaler().fit_transform(table.numbers.iloc[:, :-2]), table.plane
+    places = places - places.mean(axis=0)
+    return X, places / places.std(), (table.y / table.y.std()).to_numpy()
+
+
+def kriging_on(table, test, groups=None):
+    """Universal kriging: a linear model, a Gaussian process and noise, by maximum likelihood."""
+    X, places, y = _standard(table)
+    # Orthonormal columns, since some tables hold a full set of dummies.
+    X = np.column_stack([np.ones(len(X)), X])
+    X = X @ orth(X[~test].T)
+    process = _process(places[~test])
+    process.fit(y[~test], X[~test])
+    return process.predict(gp_coords_pred=places[test], X_pred=X[test])["mu"] * table.y.std()
+
+
+def gpboost_on(table, test, groups=None):
+    """Trees and a Gaussian process. A fifth of the rows chooses the trees' size and the rounds.
+
+    Above 5,000 rows the process is learnt beside the trees on the first 2,000 rows of a shuffle,
+    and then held fixed.
+    """
+    X, places, y = _standard(table)
+    X, rows = np.column_stack([X, places]), np.flatnonzero(~test)
+    splitter = (KFold if groups is None else GroupKFold)(5, shuffle=True, random_state=0)
+    inner = next(splitter.split(rows, groups=None if groups is None else groups[rows]))
+    fit, check = (rows[part] for part in inner)
+
+    def train(params, rows, rounds, check=None):
+        process, data, options = _process(places[rows]), gpboost.Dataset(X[rows], y[rows]), {}
+        if check is not None:
+            process.set_prediction_data(gp_coords_pred=places[check])
+            valid = gpboost.Dataset(X[check], y[check], reference=data)
+            options = {"valid_sets": valid, "early_stopping_rounds": 20, "verbose_eval": False}
+        return gpboost.train(params, data, rounds, gp_model=process, **options)
+
+    trials = []
+    for leaves in (4, 24):
+        params = {"num_leaves": leaves, "min_data_in_leaf": 10, "learning_rate": 0.02}
+        params |= {"metric": "l2", "num_threads": 1, "verbose": -1}
+        booster = train(params, fit, 400, check)
+        trials.append((booster.best_score["valid_0"]["l2"], booster.best_iteration, params))
+    _, rounds, params = min(trials, key=lambda trial: trial[0])
+    print([t[:2] for t in trials])
+    predicted = train(params, rows, rounds).predict(X[test], gp_coords_pred=places[test])
+    return predicted["response_mean"] * table.y.std()

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import log_expit, log_softmax, logit
 from sklearn.base import ClassifierMixin
 
+from .._memory import require_memory
 from .._proportions import are_proportions
 from .._typing import Floats
 from ..linear_model import NetworkLassoLogisticRegression
@@ -15,6 +16,7 @@ from ._base import BaseBoostedNetworkLasso, Link, blend_weights
 from ._lasso import LassoPath, Training
 
 _SUREST = np.log(1e6)  # in log-odds, so that no one part can rule a class out
+_BYTES_A_SCORE = 400  # for each row and class: the folds' copies of scores, slopes and inputs
 
 
 class BoostedNetworkLassoClassifier(ClassifierMixin, BaseBoostedNetworkLasso):
@@ -75,11 +77,14 @@ class BoostedNetworkLassoClassifier(ClassifierMixin, BaseBoostedNetworkLasso):
                 "y holds proportions, and the trees need classes. Give a row for the failures "
                 "and one for the successes, with their numbers as sample_weight."
             )
-        # A lasso on one node checks the labels, and whether so many classes fit in memory.
-        self.classes_ = (
-            NetworkLassoLogisticRegression().fit(np.zeros((len(y), 1)), y, weights).classes_
+        NetworkLassoLogisticRegression().prepare_path(np.zeros((len(y), 1)), y, weights)  # checks y
+        self.classes_ = np.unique(y := y[weights > 0])
+        require_memory(
+            _BYTES_A_SCORE * len(y) * len(self.classes_),
+            f"The {len(self.classes_):,} classes of y",
+            "If y is a quantity, such as a price, use the regressor; or merge classes.",
         )
-        return self._indicators(y[weights > 0])[:, self._outputs]
+        return self._indicators(y)[:, self._outputs]
 
     def _choose_scale(self, training: Training, targets: Floats) -> tuple[LassoPath, Link, Floats]:
         path = LassoPath(NetworkLassoLogisticRegression, self._encoder, training)

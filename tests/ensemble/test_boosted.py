@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_graphlearn import (
@@ -19,10 +22,12 @@ from sklearn_graphlearn import (
     LabeledGraph,
     NetworkLassoLogisticRegression,
     NetworkLassoRegressor,
+    ProblemTooLargeError,
     RegularizationPath,
 )
 from sklearn_graphlearn.ensemble import BoostedNetworkLassoClassifier, BoostedNetworkLassoRegressor
 from sklearn_graphlearn.ensemble._base import blend_weights
+from sklearn_graphlearn.ensemble._lasso import Training
 
 PLANE = KNNGraph(["east", "north"])
 RANDOM = np.random.default_rng(0)
@@ -33,6 +38,7 @@ SIGNAL = (3 * np.sin(3 * X["east"] + 2 * X["north"]) * X["a"] + np.cos(5 * X["b"
 y = SIGNAL + 0.3 * NOISE
 TRAIN, TEST, FEW = slice(1000), slice(1000, None), slice(200)
 QUICK = BoostedNetworkLassoRegressor(graph=PLANE, cv=2, learning_rate=0.3, max_iter=15)
+QUICK_CLASSIFIER = BoostedNetworkLassoClassifier(**QUICK.get_params(deep=False))
 
 
 @parametrize_with_checks(
@@ -76,18 +82,146 @@ def test_intervals_cover(model, coverage):
 
 
 def test_the_lasso_is_the_plain_estimator_on_the_users_table(model):
-    direct = NetworkLassoRegressor(model.alpha_, graph=PLANE, tol=1e-3).fit(X[TRAIN], y[TRAIN])
-    assert_allclose(model.lasso_.predict(X), direct.predict(X))
-    assert model.local_coef(X).equals(model.lasso_.local_coef(X))
+    direct = NetworkLassoRegressor(model.alpha_, graph=PLANE, penalty="laplacian", tol=1e-3)
+    assert_allclose(model.lasso_.predict(X), direct.fit(X[TRAIN], y[TRAIN]).predict(X))
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X[FEW]), model.predict(X[FEW]))
 
 
+def test_alpha_follows_how_much_the_models_vary(model):
+    assert clone(QUICK).fit(X[TRAIN], (X["a"] + NOISE)[TRAIN]).alpha_ > 100 * model.alpha_
+
+
+def test_it_is_as_good_as_plain_trees_where_the_lasso_is_of_no_use():
+    steps = 4 * ((X["a"] > -0.3) ^ (X["b"] > 0.2)) + 0.3 * NOISE
+    errors = [
+        mean_squared_error(steps[TEST], each.fit(X[TRAIN], steps[TRAIN]).predict(X[TEST]))
+        for each in (
+            BoostedNetworkLassoRegressor(graph=PLANE, cv=3),
+            HistGradientBoostingRegressor(),
+        )
+    ]
+    assert errors[0] < 1.1 * errors[1]
+
+
 def test_a_target_of_factors_is_learnt_on_the_log_scale():
+    table = X.assign(b=np.exp(3 * X["b"]))
     prices = np.exp(2 * X["a"] + X["east"] + 0.05 * NOISE)
-    model = clone(QUICK).fit(X[:500], prices[:500])
-    assert model.log_target_ and model.score(X[TEST], prices[TEST]) > 0.95
-    assert model.predict(X[:1].assign(a=1e6))[0] < 3 * prices.max()
+    model = clone(QUICK).fit(table[:500], prices[:500])
+    assert model.log_target_ and model.score(table[TEST], prices[TEST]) > 0.95
+    slopes = model.lasso_.local_coef(model.encode(table)).median()
+    assert_allclose(slopes[["a", "log(b)"]], [2, 0], atol=0.05)
+    assert model.predict(table[:1].assign(a=1e6))[0] < 3 * prices.max()
     assert not model.fit(X[:500], 1.2 + X["a"][:500] + 0.05 * NOISE[:500]).log_target_
+
+
+@settings(max_examples=4, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 99), is_linear=st.booleans())
+def test_a_target_that_is_never_negative_gets_no_negative_prediction_or_bound(seed, is_linear):
+    random, far = np.random.default_rng(seed), X.assign(a=3 * X["a"], b=3 * X["b"])[TRAIN]
+    amounts = (
+        (1.6 + X["a"] + X["b"] + 0.02 * random.normal(size=len(X))).clip(0)
+        if is_linear
+        else random.gamma(0.2, np.exp(2 * X["a"]))
+    )
+    model = clone(QUICK).fit(X[FEW], amounts[FEW])
+    assert min(model.predict(far).min(), model.predict_interval(far).min()) >= 0
+
+
+@pytest.fixture(scope="module")
+def priced():
+    """Skewed prices, in which a room adds less and less, and the model of them."""
+    table = X.assign(rooms=np.arange(len(X)) % 4, kind=np.where(X["b"] > 0.3, "house", "flat"))
+    factors = X["a"] + 0.5 * np.sqrt(table["rooms"]) + 0.4 * (X["b"] > 0.3) + (X["east"] > 0)
+    table, prices = table.drop(columns="b"), np.exp(factors + 0.1 * NOISE)
+    model = BoostedNetworkLassoRegressor(graph=PLANE, cv=3).fit(table[TRAIN], prices[TRAIN])
+    return model, table[TEST], np.exp(factors[TEST])
+
+
+def test_local_coef_is_what_the_whole_model_pays(priced):
+    model, table, true_prices = priced
+    coef, rooms = model.local_coef(table), np.minimum(table["rooms"], 2)
+    more, same = (model.predict(table.assign(rooms=rooms + extra)) for extra in (1, 0))
+    assert_allclose(coef["rooms"], more - same)
+    house, flat = (model.predict(table.assign(kind=kind)) for kind in ("house", "flat"))
+    assert_allclose(coef["kind=house"], house - flat)
+    assert np.median(np.abs(coef["a"] / true_prices - 1)) < 0.15  # exp is its own slope
+    features = np.column_stack([table[["a", "rooms"]], table["kind"] == "house", table["a"] ** 0])
+    assert_allclose(np.sum(coef * features, axis=1), model.predict(table))
+
+
+@pytest.mark.parametrize("cuts", [[0], [-0.5, 0.5]])
+def test_a_classifier_s_local_coef_is_in_log_odds(cuts):
+    table = X[["a", "east", "north"]].assign(flag=X["b"] > 0)
+    classes = np.digitize(X["a"] + table["flag"] - 0.5 + 0.5 * NOISE, cuts)
+    model = clone(QUICK_CLASSIFIER).fit(table[:400], classes[:400])
+    on, off = (model.predict_proba(table.assign(flag=flag))[:, -1] for flag in (True, False))
+    coef = model.local_coef(table)["flag" if len(cuts) == 1 else (2, "flag")]
+    assert_allclose(coef, np.log(on / (1 - on)) - np.log(off / (1 - off)), atol=1e-9)
+    assert coef.mean() > 1
+
+
+DAYS = pd.Series(pd.date_range("2020", periods=len(X)))
+
+
+@pytest.mark.parametrize("idle", [np.arange(len(X)), DAYS], ids=["number", "date"])
+@pytest.mark.parametrize("quick", [QUICK, QUICK_CLASSIFIER], ids=["regressor", "classifier"])
+def test_the_model_is_flat_where_an_idle_feature_leaves_its_range(quick, idle):
+    table, target = X.assign(idle=idle), X["a"] + 0.3 * NOISE
+    model = clone(quick).fit(table[:400], (target if quick is QUICK else target > 0)[:400])
+    predict = getattr(model, "predict_proba", model.predict)
+    assert_allclose(predict(table[TEST]), predict(table[TEST].assign(idle=idle[399])))
+    assert not model.local_coef(table[TEST])["idle"].any()
+
+
+@pytest.mark.parametrize(("last_rise", "slope"), [(np.inf, 0.01), (250, 0)])
+def test_a_trend_carries_on_only_if_it_holds_to_the_end(last_rise, slope):
+    table = X.assign(day=DAYS)
+    target = X["a"] + 0.01 * np.minimum(np.arange(len(X)), last_rise) + 0.2 * NOISE
+    model = clone(QUICK).fit(table[:500], target[:500])
+    ends = [model.predict(table[FEW].assign(day=DAYS[k])).mean() for k in (499, 699, 999, 2999)]
+    assert_allclose(np.diff(ends), [200 * slope, 299 * slope, 0], rtol=0.1, atol=1e-9)
+
+
+@pytest.mark.parametrize("cuts", [None, [0.5], [0, 1]])
+def test_a_category_of_hundreds_of_values_serves_as_well_as_its_target_encoding(cuts):
+    codes = np.random.default_rng(1).integers(200, size=len(X))
+    table = X.assign(builder=[f"b{code}" for code in codes])
+    target = X["a"] / 2 + NOISE[codes] + 0.3 * NOISE
+    model, peer = clone(QUICK), HistGradientBoostingRegressor(max_iter=30)
+    if cuts:
+        model, peer = clone(QUICK_CLASSIFIER), HistGradientBoostingClassifier(max_iter=30)
+        target = np.digitize(target, cuts)
+    encoder, builder = TargetEncoder(target_type="auto"), table[["builder"]]
+    peer.fit(np.c_[X[TRAIN], encoder.fit_transform(builder[TRAIN], target[TRAIN])], target[TRAIN])
+    expected = peer.score(np.c_[X[TEST], encoder.transform(builder[TEST])], target[TEST])
+    model.set_params(cv=5).fit(table[TRAIN], target[TRAIN])
+    assert model.score(table[TEST], target[TEST]) > expected - 0.03
+
+
+def test_an_idle_category_of_hundreds_of_values_is_not_learnt_by_heart():
+    table, target = X.assign(code=[f"c{row % 400}" for row in range(len(X))]), X["a"] + NOISE
+    model = clone(QUICK).fit(table[:800], target[:800])
+    assert mean_squared_error(X["a"][TEST], model.predict(table[TEST])) < 0.08
+
+
+def test_a_column_named_like_another_s_dummy_is_used():
+    table = X.assign(kind=np.where(X["b"] > 0.2, "x", "y")).rename(columns={"a": "kind=x"})
+    table, target = table.drop(columns="b"), X["a"] - 3 * (X["b"] > 0.2)
+    slopes = clone(QUICK).fit(table[FEW], target[FEW]).local_coef(table).median()
+    assert_allclose(slopes[["kind=x", "kind=x'"]], [1, -3], atol=0.1)
+
+
+def test_one_tree_a_round_tells_a_dozen_classes_apart():
+    classes = np.floor(2 * X["a"]) * 3 + np.floor(1.5 * X["b"] + 0.5) % 3
+    model = clone(QUICK_CLASSIFIER).fit(X[:400], classes[:400])
+    assert len(model.classes_) == 12 and model.score(X[TEST], classes[TEST]) > 0.85
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_a_price_as_the_class_is_refused(monkeypatch):
+    monkeypatch.setattr("sklearn_graphlearn._memory.free_memory", lambda: 1e9)
+    with pytest.raises(ProblemTooLargeError, match="1,500 classes"):
+        clone(QUICK_CLASSIFIER).fit(X, np.arange(len(X)) // 2)
 
 
 @pytest.mark.parametrize("unit", [2.0**-60, 2.0**60])
@@ -139,7 +273,7 @@ def raw_table():
         (pd.DataFrame.to_numpy, [3, 4]),
     ],
 )
-def test_text_dates_and_gaps_are_taken_as_they_come(convert, columns):
+def test_text_dates_and_missing_values_are_taken_as_they_come(convert, columns):
     table, target = raw_table()
     train = convert(table[:600])
     model = clone(QUICK).set_params(graph=KNNGraph(columns)).fit(train, target[:600])
@@ -197,9 +331,13 @@ def test_a_map_may_cross_the_date_line():
     assert np.median(np.abs(np.subtract(*predictions))) < 1e-3
 
 
-def test_the_blend_is_halfway_from_equal_to_best():
-    errors = np.array([[1.0, 1, -1, -1], [2, -2, 2, -2]])[..., None]  # best: 4 to 1
-    assert_allclose(blend_weights(list(errors), np.zeros((4, 1)), np.ones(4)), [0.65, 0.35])
+@pytest.mark.parametrize(("n_rows", "share"), [(4, 0.5 + 0.75 / 10), (40_000, 0.8)])
+def test_the_blend_goes_from_equal_shares_to_the_best_as_rows_are_added(n_rows, share):
+    errors = np.tile([[1.0, 1, -1, -1], [2, -2, 2, -2]], n_rows // 4)[..., None]  # best: 4 to 1
+    rows = np.arange(n_rows)
+    training = Training(None, None, np.ones(n_rows), None, rows, [], [(rows, rows)], None)
+    shares = blend_weights(errors, np.zeros((n_rows, 1)), training)
+    assert_allclose(shares, [share, 1 - share], atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from sklearn_graphlearn import (
     NetworkLassoSVC,
     RegularizationPath,
 )
+from sklearn_graphlearn.model_selection import ErrorModel
 
 LASSO = NetworkLassoRegressor(graph=KNNGraph(["east", "north"]))
 RANDOM = np.random.default_rng(0)
@@ -89,3 +90,29 @@ def test_no_bound_is_negative_where_no_target_is():
     assert path.fit(X[TRAIN], y[TRAIN] - 1e-3).predict_interval(X[TEST]).min() < -0.1
     with pytest.raises(ValueError, match="exposure"):
         path.predict_interval(X[:2], sample_weight=[1, 2])
+
+
+def error_model(features, errors, folds):
+    """The model of the errors of a prediction of zero."""
+    rows = np.arange(len(errors))
+    splits = [(rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds)]
+    return ErrorModel(features, errors, np.ones(len(rows)), rows, splits, np.zeros(len(rows)))
+
+
+def test_few_errors_give_the_order_statistics_that_cover_a_new_one():
+    # A new error falls in each of the 20 spaces among 19 alike: 16 hold 80%, and 18 hold 90%.
+    errors = np.arange(-9.0, 10)
+    model = error_model(np.zeros((19, 1)), errors, np.arange(19) % 5)
+    ratios = np.sort(model._calibration[1])
+    bounds = [model.interval(np.zeros((1, 1)), np.zeros(1), share)[0] for share in (0.8, 0.9)]
+    unit = bounds[1][1] / ratios[-1]
+    assert_allclose(np.divide(bounds, unit), [ratios[[1, -2]], ratios[[0, -1]]])
+
+
+def test_rows_of_one_fold_do_not_vouch_for_each_other():
+    # Each group has one error, which a forest that saw the group would know.
+    groups = np.arange(60).repeat(25)
+    features, errors = X.to_numpy(), NOISE**3
+    model = error_model(features[groups], errors[groups], groups % 5)
+    bounds = model.interval(features[TEST], np.zeros(len(errors[TEST])), 0.9)
+    assert covered(bounds, errors[TEST]).mean() > 0.87
