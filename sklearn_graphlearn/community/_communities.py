@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 from sklearn import get_config
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_scalar
@@ -21,12 +21,15 @@ from .._typing import Floats, Ints
 from .._validation import check_number, check_option, draw_seed, fitting
 from ..admm import solve_network_lasso
 from ..losses import SquaredDistance
+from ._choice import LEVELS, TYPICAL_K
 from ._components import Factorization
 from ._cone import unit_rows
-from ._fitting import choose_n_communities, fit_graph, place_nodes
+from ._fitting import GraphFitter, place_nodes
 from ._inputs import GRAPH_TYPES, Edges, NewEdges, locate, read_graph, read_new_edges
-from ._links import edge_log_likelihood, expected_weights, halves, read_pairs
+from ._links import conductances, edge_log_likelihood, expected_weights, halves, read_pairs
 from ._models import as_degrees, as_memberships, column_scales
+from ._relevance import telling_tokens
+from ._tokens import Tokenizer, align
 
 _BYTES_A_MEMBERSHIP = 80  # at a fit's peak
 
@@ -41,7 +44,11 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
     Parameters
     ----------
     n_communities : int or "auto", default="auto"
-        The number of communities, K. ``"auto"`` chooses it by description length.
+        The number of communities, K. ``"auto"`` chooses it by description length, and gives
+        small components communities of their own.
+    level : {"coarse", "fine"}, default="coarse"
+        What ``"auto"`` looks for: the graph's main groups, or the most communities that pay for
+        themselves. They are the same unless there are communities within communities.
     model : {"dcmmsb", "mmsb", "occam", "sbmo"}, default="dcmmsb"
         Rows of Θ sum to 1 (``"dcmmsb"``), sum to 1 with all of Γ equal (``"mmsb"``), have unit
         ℓ2 norm (``"occam"``), or hold zeros and ones (``"sbmo"``).
@@ -66,14 +73,19 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
     ----------
     n_communities_ : int
         K, as given or as chosen.
+    levels_ : dict
+        Under ``"auto"``, the K of each level.
     criterion_ : DataFrame
-        Under ``"auto"``, a row for each K tried: the nats of description that it saves
-        (``saving``), and that less a charge for its fineness (``criterion``). Larger is better.
+        Under ``"auto"``, a row for each K tried: the nats of description that it saves on the edges
+        (``saving``), and the ``criterion`` of the coarse level, NaN where K was not in the running.
+    used_attributes_ : list
+        If ``attributes`` were given, the columns that follow the graph. The fit ignores the others.
     graph_type_ : str
         How ``X`` was read.
     memberships_ : ndarray of shape (n_nodes, n_communities)
         Θ, with the largest community first. A node that cannot be placed (isolated, or in a
-        component too small to get a community) has zeros.
+        component too small to get one of K communities) has zeros. One with few edges has a little
+        of every community, for the doubt that those edges leave.
     degrees_ : ndarray of shape (n_nodes,)
         Γ, which carries the scale of P.
     connectivity_ : ndarray of shape (n_communities, n_communities)
@@ -118,6 +130,7 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         self,
         n_communities: int | str = "auto",
         *,
+        level: str = "coarse",
         model: str = "dcmmsb",
         method: str = "robust",
         graph_type: str = "auto",
@@ -127,6 +140,7 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         verbose: int = 0,
     ) -> None:
         self.n_communities = n_communities
+        self.level = level
         self.model = model
         self.method = method
         self.graph_type = graph_type
@@ -135,7 +149,7 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, attributes: Any = None) -> Self:
         """Find the communities of a graph.
 
         Parameters
@@ -145,6 +159,10 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
             weights where a few would outweigh all others, and Γ then describes the capped graph.
         y : None
             Ignored.
+        attributes : array, sparse matrix or DataFrame, default=None
+            What is known about the nodes: numbers, categories, dates or counts of words, with
+            missing values or without. A pandas table is matched to the nodes by its index, and
+            anything else has a row for each of ``nodes_``. They need no scaling.
 
         Returns
         -------
@@ -155,39 +173,31 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
                 check_option(self.n_communities, "n_communities", ["auto"])
             else:
                 check_scalar(self.n_communities, "n_communities", Integral, min_val=1)
+            check_option(self.level, "level", LEVELS)
             check_option(self.model, "model", MODELS)
             check_option(self.method, "method", ("robust", "paper"))
             check_option(self.graph_type, "graph_type", GRAPH_TYPES)
             check_number(self.alpha, "alpha", allow_zero=True)
             seed = draw_seed(self.random_state)
             edges = self._read(X)
-            with (
-                Threads(self.n_jobs) as threads,
-                ProgressBar(
-                    total=3, desc="SVM-cone", unit="stage", disable=not self.verbose
-                ) as bar,
-            ):
-                if isinstance(self.n_communities, str):
-                    chosen = choose_n_communities(edges, threads, seed)
-                    self.n_communities_, self.criterion_ = chosen
-                else:
-                    self.n_communities_ = int(self.n_communities)
-                bar.update()
-                fit = fit_graph(edges, self.n_communities_, self.method, threads, seed)
-                bar.update()
-                self._store(fit, edges)
-                bar.update()
+            if attributes is not None:
+                if self.method == "paper":
+                    raise ValueError("method='paper' reads no attributes; use method='robust'.")
+                attributes = align(attributes, edges.rows, len(edges.rows))
+            bar = ProgressBar(total=3, desc="SVM-cone", unit="stage", disable=not self.verbose)
+            with Threads(self.n_jobs) as threads, bar:
+                self._fit(edges, attributes, threads, seed, bar)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+    def fit_transform(self, X: Any, y: Any = None, *, attributes: Any = None) -> Floats:
         """Fit the graph ``X``, and return ``memberships_``."""
-        return self._as_output(self.fit(X).memberships_.copy(), self.nodes_)
+        return self._as_output(self.fit(X, attributes=attributes).memberships_.copy(), self.nodes_)
 
-    def fit_predict(self, X: Any, y: Any = None) -> Ints:
+    def fit_predict(self, X: Any, y: Any = None, *, attributes: Any = None) -> Ints:
         """Fit the graph ``X``, and return ``labels_``."""
-        return self.fit(X).labels_.copy()
+        return self.fit(X, attributes=attributes).labels_.copy()
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any, *, attributes: Any = None) -> Floats:
         """Give new nodes their memberships, from their edges to the fitted nodes.
 
         Parameters
@@ -198,18 +208,21 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
             there are none, all of its nodes are placed. After a bipartite fit the new nodes are
             rows, and the columns follow ``column_nodes_``. After a directed one a matrix holds the
             new nodes' outgoing arrows; a square one is the graph among the fitted nodes.
+        attributes : array, sparse matrix or DataFrame, default=None
+            The new nodes' attributes, if the fit had some. Without them, the edges decide alone.
 
         Returns
         -------
         ndarray of shape (n_new, n_communities)
-            Memberships, not smoothed by ``alpha``; zeros for a node with no edge to a placed one.
+            Memberships, not smoothed by ``alpha``; zeros for a node with nothing to place it by.
         """
         edges = self._read_new(X, only_new=True)
-        return self._as_output(as_memberships(self._model, self._place(edges)), edges.rows)
+        memberships = as_memberships(self._model, self._place(edges, attributes))
+        return self._as_output(memberships, edges.rows)
 
-    def predict(self, X: Any) -> Ints:
-        """The top community of each new node, or -1; ``X`` is as in `transform`."""
-        return _top_community(self._place(self._read_new(X, only_new=True)))
+    def predict(self, X: Any, *, attributes: Any = None) -> Ints:
+        """The top community of each new node, or -1; the arguments are as in `transform`."""
+        return _top_community(self._place(self._read_new(X, only_new=True), attributes))
 
     def score(self, X: Any, y: Any = None) -> float:
         """The log-likelihood of where the given edges go; on held-out edges, larger is better.
@@ -266,22 +279,27 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         ends = locate(sources, self.nodes_), locate(targets, self._columns)
         return expected_weights(*self._sides(), *ends)
 
-    def community_summary(self, n_nodes: int = 5) -> pd.DataFrame:
+    def community_summary(self, n_nodes: int = 5, n_attributes: int = 5) -> pd.DataFrame:
         """Tabulate the communities.
 
         Parameters
         ----------
         n_nodes : int, default=5
             How many of each community's purest nodes to list; among equals, the best connected.
+        n_attributes : int, default=5
+            How many of its most telling attributes to list.
 
         Returns
         -------
         DataFrame
-            A row a community: its ``size``, how many of its nodes are ``shared`` with another, and
-            the labels of its ``purest_nodes``.
+            A row a community: its ``size``; how many of its nodes are ``shared`` with another; its
+            ``conductance``, the share of its nodes' edge weight that leaves it; the labels of its
+            ``purest_nodes``; and after a fit with attributes, its ``top_attributes``: those that
+            are most surely commoner in it than in the whole graph.
         """
         check_is_fitted(self)
         check_scalar(n_nodes, "n_nodes", Integral, min_val=0)
+        check_scalar(n_attributes, "n_attributes", Integral, min_val=0)
         members = belongs(self.memberships_)
         purest = []
         for inside, purity in zip(members.T, self._purities().T, strict=True):
@@ -290,8 +308,12 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         columns = {
             "size": members.sum(axis=0),
             "shared": members[members.sum(axis=1) > 1].sum(axis=0),
+            "conductance": self._conductances.round(3),
             "purest_nodes": purest,
         }
+        if self._tokenizer:
+            names = self._tokenizer.names
+            columns["top_attributes"] = [[names[j] for j in top[:n_attributes]] for top in self._telling]
         return pd.DataFrame(columns).rename_axis("community")
 
     def _read(self, X: Any) -> Edges:
@@ -313,7 +335,37 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
             )
         return edges
 
-    def _store(self, fit: Factorization, edges: Edges) -> None:
+    def _fit(
+        self, edges: Edges, attributes: Any, threads: Threads, seed: int, bar: ProgressBar
+    ) -> None:
+        self._tokenizer = None if attributes is None else Tokenizer.of(attributes)
+        count = None if isinstance(self.n_communities, str) else int(self.n_communities)
+        fitter, n_main = GraphFitter(edges, count or TYPICAL_K, self.method, threads, seed), None
+        if count:
+            fit = fitter.fit(count)
+        else:
+            fit, self.levels_, self.criterion_, n_main = fitter.fit_level(self.level)
+        bar.update()
+
+        tokens, self._is_used = csr_array((len(edges.rows), 0)), np.zeros(0, bool)
+        if self._tokenizer:
+            tokens = self._tokenizer(attributes)
+            self._is_used = fitter.useful_tokens(fit, tokens, self._tokenizer)
+            names = getattr(attributes, "columns", pd.RangeIndex(attributes.shape[1]))
+            used = np.unique(self._tokenizer.columns[self._is_used])
+            self.used_attributes_ = names[used].tolist()
+        if self._is_used.any():
+            n_main = n_main if self.level == "coarse" else None
+            fit = fitter.refit(fit, tokens[:, self._is_used], n_main)
+        bar.update()
+
+        self.n_communities_ = count or len(fit.connectivity)
+        if not count:
+            self.levels_[self.level] = self.n_communities_
+        self._store(fit, edges, tokens)
+        bar.update()
+
+    def _store(self, fit: Factorization, edges: Edges, tokens: csr_array) -> None:
         scales = column_scales(self.model, fit.factors, fit.connectivity, fit.is_exact)
         connectivity = fit.connectivity / np.outer(scales, scales)
         largest = connectivity.max() or 1.0
@@ -325,8 +377,8 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         mixes = self._smooth(factors, edges.to_adjacency()) if self.alpha > 0 else factors
         memberships = as_memberships(self.model, mixes)
         degrees, labels = as_degrees(self.model, factors, memberships), _top_community(mixes)
-        n_standing_out = self.n_communities_ if self.n_communities == "auto" else fit.n_standing_out
-        _warn_if_ill_fitting(memberships, n_standing_out, edges, self.alpha)
+        if self.n_communities != "auto":
+            _warn_if_ill_fitting(memberships, fit.n_standing_out, edges, self.alpha)
 
         self._components, self._model, self._columns = fit.components, self.model, edges.columns
         self._is_hanging, self._column_weights = fit.is_hanging[rows], edges.matrix.sum(axis=0)
@@ -339,9 +391,10 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
             self.column_degrees_, self.column_labels_ = degrees[columns], labels[columns]
         n_empty = self.n_communities_ - len(order)
         self.connectivity_ = np.pad(connectivity[np.ix_(order, order)] / largest, (0, n_empty))
-        self.communities_ = [
-            set(self.nodes_[inside].tolist()) for inside in belongs(self.memberships_).T
-        ]
+        members = csc_array(belongs(memberships), dtype=float)
+        self._conductances = conductances(edges.matrix, members[rows], members[columns])
+        self._telling = telling_tokens(tokens, members[rows]) if tokens.shape[1] else []
+        self.communities_ = [set(self.nodes_[inside].tolist()) for inside in members[rows].T.tolil().rows]
         self.pure_nodes_ = self.nodes_[self._purities().argmax(axis=0)[: len(order)]]
         self.embedding_ = fit.embedding[rows]
         self.corners_, self.svm_ = fit.cone.corners[order], fit.cone.svm
@@ -382,10 +435,17 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         check_is_fitted(self)
         return read_new_edges(X, self._columns, self.graph_type_, only_new)
 
-    def _place(self, edges: NewEdges) -> Floats:
+    def _place(self, edges: NewEdges, attributes: Any = None) -> Floats:
+        n_new = edges.outgoing.shape[0]
+        tokens = csr_array((n_new, len(self._is_used)))
+        if attributes is not None:
+            if self._tokenizer is None:
+                raise ValueError("This model was fitted without attributes; give them to fit too.")
+            tokens = self._tokenizer(align(attributes, edges.rows, n_new))
         n_skipped = len(self.nodes_) if self.graph_type_ == "bipartite" else 0
         with Threads(self.n_jobs) as threads:
-            return self._arrange(place_nodes(self._components, edges, n_skipped, threads))
+            used = tokens[:, self._is_used]
+            return self._arrange(place_nodes(self._components, edges, used, n_skipped, threads))
 
     def _as_output(self, memberships: Floats, labels: pd.Index | None) -> Any:
         """Under pandas output, index by node; scikit-learn would take an edge list's own index."""
@@ -420,8 +480,8 @@ def _warn_if_ill_fitting(
             f"the rest are empty, duplicates or arbitrary splits. Lower {cure}.",
             stacklevel=4,
         )
-    n_linked = np.count_nonzero(np.diff(edges.to_adjacency().indptr))
-    n_left_out = n_linked - np.count_nonzero(np.einsum("ij->i", memberships))
+    is_linked = np.diff(edges.to_adjacency().indptr) > 0
+    n_linked, n_left_out = is_linked.sum(), np.sum(is_linked & ~memberships.any(axis=1))
     if n_distinct == n_communities and n_left_out > n_linked / 4:
         warnings.warn(
             f"{n_left_out} of the {n_linked} nodes with edges lie in components that got no "

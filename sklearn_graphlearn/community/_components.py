@@ -13,12 +13,12 @@ from .._threads import Threads
 from .._typing import Bools, Floats, Ints
 from ._cone import Cone, fit_svm, sample_rows, unit_rows
 from ._hanging import Core, find_core
-from ._methods import ComponentFit, adjacency_eigenpairs, fit_paper, fit_partition, fit_robust
-from ._network import Network
+from ._methods import ComponentFit, adjacency_eigenpairs, fit_paper, fit_partition, fit_robust, fit_whole
+from ._network import Network, dispersion_of
 from ._products import SparseOperator, with_values
 from ._search import PartitionSearch
 from ._spectrum import Spectrum
-from ._weights import capped, weight_cap
+from ._weights import capped
 
 _MOST_CORNERS = 50
 _FRAGMENT = 0.1  # a component with less than this share of an average community's nodes
@@ -29,7 +29,7 @@ class ComponentRule(NamedTuple):
 
     nodes: Ints | None  # None for all
     cap: float  # on edge weights
-    unit: float  # its mean edge weight
+    unit: float  # the weight that counts as one edge
     rule: Callable[[SparseOperator], Floats]
     attachments: csr_array | None = None  # as in `Core`
 
@@ -72,37 +72,50 @@ class Subnetwork(NamedTuple):
     ) -> Self:
         among = adjacency if len(nodes) == adjacency.shape[0] else adjacency[nodes][:, nodes]
         unit = float(among.data.mean())
-        scaled = among if unit == 1 else with_values(among, among.data / unit)
-        return cls(nodes, unit, Network(scaled, threads, random))
+        # Weights that vary less than counts would, as in a complete graph, carry more evidence.
+        unit *= min(dispersion_of(with_values(among, among.data / unit)), 1)
+        return cls(nodes, unit, Network(with_values(among, among.data / unit), threads, random))
 
 
-_Fitted = list[tuple[Subnetwork, ComponentFit, Core | None]]
+class PartFit(NamedTuple):
+    """The fit of some of a graph's components."""
+
+    part: Subnetwork
+    fit: ComponentFit
+    core: Core | None = None
 
 
-def factorize(
-    adjacency: csr_array,
-    n_communities: int,
-    method: str,
-    threads: Threads,
-    seed: int,
-    *,
-    search_only: bool,
+def fit_parts(parts: list[Subnetwork], n_communities: int, method: str) -> list[PartFit]:
+    """Share K communities among the components, and fit those that get some."""
+    return (_by_paper if method == "paper" else _by_cones)(parts, n_communities)
+
+
+def fit_by_search(part: Subnetwork, n_communities: int) -> PartFit:
+    """Fit with no cone, in a time that grows only in proportion to K."""
+    search = PartitionSearch(part.network)
+    labels = search.best_partition(n_communities)
+    fit = fit_partition(part.network, labels)
+    return PartFit(part, fit._replace(n_standing_out=search.n_standing_out(labels)))
+
+
+def fit_left_out(adjacency: csr_array, fitted: list[PartFit], most: int) -> list[PartFit]:
+    """Give a community to each component that has none; lone edges, and any past ``most``, share."""
+    is_left = np.diff(adjacency.indptr) > (adjacency.diagonal() > 0)
+    is_left[np.concatenate([each.part.nodes for each in fitted])] = False
+    if not is_left.any():
+        return []
+    network = fitted[0].part.network
+    part = Subnetwork.of(adjacency, np.flatnonzero(is_left), network.operator.threads, network.random)
+    labels = connected_components(part.network.adjacency, connection="strong")[1]
+    sizes = np.bincount(labels)
+    ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+    return [PartFit(part, fit_whole(part.network, ranks.clip(max=min(np.sum(sizes > 2), most))[labels]))]
+
+
+def assemble(
+    fitted: list[PartFit], n_nodes: int, cap: float, random: np.random.Generator
 ) -> Factorization:
-    """Fit a symmetric matrix by ``"paper"`` or ``"robust"``, or by the latter's search alone."""
-    n_nodes, random = adjacency.shape[0], np.random.default_rng(seed)
-    groups = large_components(adjacency, n_communities)
-    cap = np.inf if method == "paper" else weight_cap(adjacency, n_communities, random.spawn(1)[0])
-    adjacency = capped(adjacency, cap)
-    fitted: _Fitted = []
-    if search_only or (method == "robust" and is_too_many_for_cone(adjacency, n_communities)):
-        whole = Subnetwork.of(adjacency, np.sort(np.concatenate(groups)), threads, random)
-        fitted = _by_search(whole, n_communities)
-        if not search_only and fitted[0][1].n_standing_out == 1:  # none is denser inside
-            fitted = []
-    if not fitted:
-        parts = [Subnetwork.of(adjacency, nodes, threads, random) for nodes in groups]
-        fitted = (_by_paper if method == "paper" else _by_cones)(parts, n_communities)
-
+    """Put the fits side by side."""
     components, factors, blocks, is_hanging = [], [], [], np.zeros(n_nodes, bool)
     for (nodes, unit, network), fit, core in fitted:
         attachments = core and core.attachments
@@ -130,14 +143,7 @@ def is_too_many_for_cone(adjacency: csr_array, n_communities: int) -> bool:
     return n_communities > max(_MOST_CORNERS, adjacency.nnz / adjacency.shape[0])
 
 
-def _by_search(part: Subnetwork, n_communities: int) -> _Fitted:
-    search = PartitionSearch(part.network)
-    labels = search.partition(n_communities)
-    fit = fit_partition(part.network, labels)
-    return [(part, fit._replace(n_standing_out=search.n_standing_out(labels)), None)]
-
-
-def _by_paper(parts: list[Subnetwork], n_communities: int) -> _Fitted:
+def _by_paper(parts: list[Subnetwork], n_communities: int) -> list[PartFit]:
     """Take eigenvectors by component: Lanczos would miss an eigenvalue that several share."""
     pairs = [adjacency_eigenpairs(part.network, n_communities) for part in parts]
     claims = [
@@ -146,7 +152,7 @@ def _by_paper(parts: list[Subnetwork], n_communities: int) -> _Fitted:
         for value in values.tolist()
     ]
     return [
-        (part, fit_paper(part.network, values[:share], vectors[:, :share]), None)
+        PartFit(part, fit_paper(part.network, values[:share], vectors[:, :share]))
         for part, (values, vectors), share in zip(
             parts, pairs, _award(claims, n_communities), strict=False
         )
@@ -154,12 +160,12 @@ def _by_paper(parts: list[Subnetwork], n_communities: int) -> _Fitted:
     ]
 
 
-def _by_cones(parts: list[Subnetwork], n_communities: int) -> _Fitted:
+def _by_cones(parts: list[Subnetwork], n_communities: int) -> list[PartFit]:
     n_needed = n_communities - len(parts) + 1  # each other component may take one
     cores = [find_core(part.network, n_communities, n_needed) for part in parts]
     shares = _share_communities([core.spectrum for core in cores], n_communities)
     return [
-        (part, fit_robust(core.network, core.spectrum, share), core)
+        PartFit(part, fit_robust(core.network, core.spectrum, share), core)
         for part, core, share in zip(parts, cores, shares, strict=False)
         if share
     ]

@@ -20,7 +20,7 @@ from ._models import diagonal_scales
 from ._network import Network
 from ._products import SparseOperator
 from ._rules import SingleMembership
-from ._scorer import block_gain
+from ._judge import block_gain
 from ._spectrum import Spectrum, gram, leading_spectrum
 from ._weights import capped, weight_cap
 
@@ -87,7 +87,7 @@ class DirectedNetwork:
         posteriors, between = fit_disjoint(self._operator, regress(coordinates, cone.corners))
         sent, volumes = between[:, : len(between)], between.sum(axis=1)
         rates = sent / np.outer(volumes, volumes)
-        scales = diagonal_scales(degrees[:, None] * posteriors, rates, exact=False)
+        scales = diagonal_scales(degrees[:, None] * posteriors, rates)
         log_prior = log_prior_of(posteriors)
         doubled = for_each_direction(posteriors, self._operator)
         rule = ByArrows(

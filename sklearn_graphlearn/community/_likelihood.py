@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.sparse import csr_array
 
 from .._memberships import indicators
 from .._typing import Floats, Ints
@@ -35,11 +36,6 @@ def fit_rows(rows: SparseOperator, start: Floats, affinities: Floats, n_steps: i
     for _ in range(n_steps):
         rows.em_step(block, right, scale, discount)
     return block[:, :n_columns]
-
-
-def log_likelihood(rows: SparseOperator) -> float:
-    """The log-likelihood before the last EM step, given the rows' sums and up to a constant."""
-    return -float(np.sum(rows.values * np.log(rows.ratios + np.float32(1e-30)), dtype=float))
 
 
 def as_affinities(network: Network, mixes: Floats, connectivity: Floats) -> Floats:
@@ -100,7 +96,20 @@ def as_profiles(between: Floats) -> Floats:
     return unit_rows(unit_rows(between, 1) + background + 1e-30, 1).astype(np.float32)
 
 
-def fit_disjoint(operator: SparseOperator, mixes: Floats) -> tuple[Floats, Floats]:
+def token_prior(tokens: csr_array) -> Floats:
+    """A Dirichlet prior on a community's tokens: as common as overall, and seen once on average."""
+    return tokens.sum(axis=0) * (np.count_nonzero(tokens.sum(axis=0)) / tokens.sum()) + 1e-9
+
+
+def token_chances(tokens: csr_array, posteriors: Floats) -> Floats:
+    """Each community's distribution over the tokens, as a column."""
+    counts = tokens.T @ posteriors + token_prior(tokens)[:, None]
+    return counts / counts.sum(axis=0)
+
+
+def fit_disjoint(
+    operator: SparseOperator, mixes: Floats, tokens: csr_array | None = None
+) -> tuple[Floats, Floats]:
     """Mean-field inference for the degree-corrected block model, where a node has one community.
 
     The matrix is A or, for arrows, ``[A, Aᵀ]``. Returns each node's posterior, and the weight that
@@ -112,8 +121,10 @@ def fit_disjoint(operator: SparseOperator, mixes: Floats) -> tuple[Floats, Float
         between = (posteriors.T @ counts).astype(float) + 1e-9
         log_profiles = np.log(as_profiles(between))
         log_prior = log_prior_of(posteriors)
+        if tokens is not None:
+            log_prior = log_prior + tokens @ np.log(token_chances(tokens, posteriors))
         # Damping stops neighbours from swapping sides for ever.
-        posteriors = 0.3 * posteriors + 0.7 * _posterior(counts @ log_profiles.T + log_prior)
+        posteriors = 0.3 * posteriors + 0.7 * posterior(counts @ log_profiles.T + log_prior)
     return posteriors, between
 
 
@@ -143,6 +154,6 @@ def significant_mixtures(
     return rows[is_significant], mixes[is_significant]
 
 
-def _posterior(log_odds: Floats) -> Floats:
+def posterior(log_odds: Floats) -> Floats:
     log_odds = np.asfortranarray(log_odds)  # reductions over short rows are slow in C order
     return unit_rows(np.exp(np.maximum(log_odds - log_odds.max(axis=1, keepdims=True), -30)), 1)

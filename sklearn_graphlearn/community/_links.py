@@ -1,10 +1,10 @@
-"""What a fitted model expects of pairs of nodes."""
+"""What a fitted model expects of pairs of nodes, and how its communities hold the edges."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 from sklearn.utils import gen_batches
 
 from .._typing import Floats, Ints
@@ -52,6 +52,13 @@ def edge_log_likelihood(edges: csr_array, left: Floats, right: Floats, degrees: 
     return float(
         entries.data @ np.log((1 - unexpected) * probabilities + unexpected * anywhere[entries.col])
     )
+
+
+def conductances(matrix: csr_array, rows: csc_array, columns: csc_array) -> Floats:
+    """The share of the weight at each community's nodes that leaves it; NaN if it has none."""
+    inside = rows.multiply(matrix @ columns).sum(axis=0)
+    volumes = (matrix.sum(axis=1) @ rows + matrix.sum(axis=0) @ columns) / 2
+    return (1 - inside / np.where(volumes > 0, volumes, np.nan)).clip(0)
 
 
 def halves(edges: csr_array) -> list[csr_array]:

@@ -1,7 +1,8 @@
 """Local search over partitions, which moves single nodes and then ever larger pieces.
 
-A pass is that of the Leiden algorithm (Traag, Waltman and van Eck 2019). It climbs modularity,
-which settles the number of groups itself, or a planted partition's likelihood, which keeps it.
+A pass is that of the Leiden algorithm (Traag, Waltman and van Eck 2019). It climbs modularity or
+the map equation, which settle the number of groups, or a planted partition's likelihood, which
+keeps it.
 """
 
 from typing import NamedTuple, Self
@@ -15,6 +16,15 @@ from .._typing import Floats, Ints
 
 _STALLED = 0.9  # pieces a node, at which a coarser level is not worth its work
 _MERGED_A_ROUND = 0.2  # of the groups; a merge's gain goes stale as others are made
+_MODULARITY, _LIKELIHOOD, _WALK = range(3)
+
+
+class _Objective(NamedTuple):
+    """What a pass climbs. Whichever it is, pieces of groups form by modularity."""
+
+    kind: int
+    resolution: float
+    label_weight: float = 0.0
 
 
 class GroupedGraph(NamedTuple):
@@ -51,16 +61,19 @@ def renumber(labels: Ints) -> Ints:
 
 def find_modules(graph: GroupedGraph, resolution: float) -> Ints:
     """Labels of high modularity, of which there are the more, the higher the resolution."""
-    return _leiden_pass(graph, np.arange(graph.n_groups), resolution / graph.volumes.sum(), None)
+    objective = _Objective(_MODULARITY, resolution / graph.volumes.sum())
+    return _leiden_pass(graph, np.arange(graph.n_groups), objective)
 
 
 def improve(graph: GroupedGraph, labels: Ints, label_weight: float) -> Ints:
     """Raise the planted partition's likelihood, plus ``label_weight`` times that of the labels."""
-    _, volumes, _, insides, outside_rate = group_totals(graph, labels)
-    # Modularity is a planted partition's likelihood at this resolution (Newman 2016).
-    inside_rate = max(insides.sum() / (volumes @ volumes), 1.01 * outside_rate)
-    resolution = (inside_rate - outside_rate) / np.log(inside_rate / outside_rate)
-    return _leiden_pass(graph, labels.copy(), resolution, label_weight)
+    objective = _Objective(_LIKELIHOOD, _resolution_of(graph, labels), float(label_weight))
+    return _leiden_pass(graph, labels.copy(), objective)
+
+
+def shorten_walk(graph: GroupedGraph, labels: Ints) -> Ints:
+    """Shorten the description of a random walk; groups may vanish, but none is born."""
+    return _leiden_pass(graph, labels.copy(), _Objective(_WALK, _resolution_of(graph, labels)))
 
 
 def merge(graph: GroupedGraph, labels: Ints, n_groups: int, label_weight: float) -> Ints:
@@ -76,17 +89,21 @@ def merge(graph: GroupedGraph, labels: Ints, n_groups: int, label_weight: float)
     return merged[labels]
 
 
-def _leiden_pass(
-    graph: GroupedGraph, labels: Ints, resolution: float, label_weight: float | None
-) -> Ints:
-    """Move nodes, then pieces of their groups, level upon level; None climbs modularity."""
-    objective = label_weight is None, resolution, label_weight or 0.0
+def _resolution_of(graph: GroupedGraph, labels: Ints) -> float:
+    """That at which modularity is the planted partition's likelihood (Newman 2016)."""
+    _, volumes, _, insides, outside_rate = group_totals(graph, labels)
+    inside_rate = max(insides.sum() / (volumes @ volumes), 1.01 * outside_rate)
+    return (inside_rate - outside_rate) / np.log(inside_rate / outside_rate)
+
+
+def _leiden_pass(graph: GroupedGraph, labels: Ints, objective: _Objective) -> Ints:
+    """Move nodes, then pieces of their groups, level upon level."""
     _move_nodes(graph, labels, *group_totals(graph, labels), *objective)
-    pieces = renumber(_refine_partition(graph, labels, resolution))
+    pieces = renumber(_refine_partition(graph, labels, objective.resolution))
     if pieces.max() < _STALLED * (graph.n_groups - 1):
         coarse = np.empty(pieces.max() + 1, np.intp)
         coarse[pieces] = labels
-        labels = _leiden_pass(graph.by(pieces), renumber(coarse), resolution, label_weight)[pieces]
+        labels = _leiden_pass(graph.by(pieces), renumber(coarse), objective)[pieces]
         _move_nodes(graph, labels, *group_totals(graph, labels), *objective)
     return renumber(labels)
 
@@ -120,22 +137,30 @@ def _group_gain(
     return edges + 2 * label_weight * size * np.log(max(size, 1.0))
 
 
+@inline
+def _walk_gain(inside: float, volume: float, all_exits: float) -> float:
+    """What a group takes off the map equation, to first order in the weight of all exits."""
+    exits = max(volume - inside, 1e-12)
+    steps = max(volume, 0.0) + exits
+    return exits * (2 * np.log(exits) - np.log(all_exits) - 1) - steps * np.log(steps)
+
+
 @kernel
 def _move_nodes(
     graph: GroupedGraph, labels: Ints,
     n_groups: int, volumes: Floats, sizes: Floats, insides: Floats, rate: float,
-    by_modularity: bool, resolution: float, label_weight: float,
+    kind: int, resolution: float, label_weight: float,
 ) -> None:  # fmt: skip
     """Move each node to its best neighbouring group, and revisit the neighbours that it left."""
     n_nodes = len(labels)
     queue, is_queued = np.arange(n_nodes), np.ones(n_nodes, np.bool_)
     links, linked = np.zeros(n_groups), np.empty(n_groups + 1, np.intp)
-    head, n_queued = 0, n_nodes
+    head, n_queued, all_exits = 0, n_nodes, max(volumes.sum() - insides.sum(), 1.0)
     while n_queued:
         i = queue[head]
         head, n_queued, is_queued[i] = (head + 1) % n_nodes, n_queued - 1, False
         own, volume, size = labels[i], graph.volumes[i], graph.sizes[i]
-        if sizes[own] == size and not by_modularity:
+        if sizes[own] == size and kind == _LIKELIHOOD:
             continue
         linked[0], n_linked, loop = own, 1, 0.0
         for entry in range(graph.starts[i], graph.starts[i + 1]):
@@ -152,8 +177,11 @@ def _move_nodes(
         insides[own] -= 2 * links[own] + loop
         for label in linked[:n_linked]:
             inside = 2 * links[label] + loop
-            if by_modularity or n_linked == 1:
+            if kind == _MODULARITY or n_linked == 1:
                 gain = links[label] - resolution * volume * volumes[label]
+            elif kind == _WALK:
+                gain = _walk_gain(insides[label] + inside, volumes[label] + volume, all_exits)
+                gain -= _walk_gain(insides[label], volumes[label], all_exits)
             else:
                 before = insides[label], volumes[label], sizes[label]
                 gain = _group_gain(

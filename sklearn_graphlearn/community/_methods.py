@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import pinv
 from scipy.sparse.linalg import eigsh
 
 from .._grouping import sum_by
@@ -15,19 +14,17 @@ from ._cone import (
     cone_around,
     exact_cone,
     paper_cone,
-    refine_corners,
     regress,
     sample_rows,
     soft_cone,
     unit_rows,
 )
-from ._embedding import Embedding, delocalized_vectors, embed
+from ._embedding import Embedding, embed
 from ._likelihood import (
     as_affinities,
     as_profiles,
     fit_disjoint,
     fit_rows,
-    log_likelihood,
     log_prior_of,
     refit_connectivity,
     shows_overlap,
@@ -38,7 +35,6 @@ from ._rules import MembershipRule, MixedMembership, Regression, SingleMembershi
 from ._search import PartitionSearch
 from ._spectrum import DENSE_NODES, Spectrum
 
-_SAMPLE_A_COMMUNITY = 500
 _NEARLY_EXACT = 0.01  # of the graph's squared norm
 _UNEXPLAINED = 0.4  # of the rate of edges between a partition's communities
 
@@ -76,29 +72,30 @@ def fit_paper(network: Network, values: Floats, vectors: Floats) -> ComponentFit
 
 
 def fit_robust(network: Network, spectrum: Spectrum, n_communities: int) -> ComponentFit:
-    """Fit a connected graph by its cone, unless a search finds a clearly likelier partition."""
+    """Fit a connected graph by its cone, unless the judge prefers a partition from the search."""
     leading = embed(network, spectrum.vectors[:, :n_communities])
     if leading.is_exact:
         return _by_regression(leading, exact_cone(leading.coordinates))
     if n_communities == 1:
-        return _as_one_community(network, leading)
+        return fit_whole(network, np.zeros(network.n_nodes, np.intp))
 
-    best = _fit_cone(network, leading)
-    if not spectrum.delocalized[:n_communities].all():  # eigenvectors sit on cliques
-        score = log_likelihood(network.operator)
-        other = _fit_cone(network, embed(network, delocalized_vectors(network, n_communities)))
-        is_likelier = log_likelihood(network.operator) > score
-        best = other if is_likelier and len(other.connectivity) >= len(best.connectivity) else best
+    cone = _fit_cone(network, leading)
     if spectrum.above_noise.sum() == n_communities:  # what the cone leaves out is noise
-        return _with_rule(network, *best)
-
-    search, labels = PartitionSearch(network), best.mixes.argmax(axis=1)
-    is_noisy = leading.noise > _NEARLY_EXACT
-    partition = search.likelier_partition(labels, n_communities) if is_noisy else None
-    fit = _with_rule(network, *best) if partition is None else fit_partition(network, partition)
-    count = search.n_standing_out(labels if partition is None else partition)
+        return _with_rule(network, *cone)
+    search, labels = PartitionSearch(network), cone.mixes.argmax(axis=1)
+    best = search.best_partition(n_communities, labels) if leading.noise > _NEARLY_EXACT else labels
+    is_cones = np.array_equal(best, labels)
+    fit = _with_rule(network, *cone) if is_cones else fit_partition(network, best)
     # Description length misses communities that are faint, or that are not denser inside.
-    return fit._replace(n_standing_out=max(count, spectrum.rank or 0))
+    return fit._replace(n_standing_out=max(search.n_standing_out(best), spectrum.rank or 0))
+
+
+def fit_whole(network: Network, labels: Ints) -> ComponentFit:
+    """Communities with no edge between them: a node's one factor is its degree."""
+    members = indicators(labels).toarray()
+    cone = cone_around(members, labels, network.random_keys())
+    connectivity = np.diag(1 / sum_by(labels, network.degrees))
+    return ComponentFit(members, cone, connectivity, Regression(members, cone.corners))
 
 
 def cone_labels(network: Network, vectors: Floats) -> Ints:
@@ -120,9 +117,10 @@ def fit_partition(network: Network, labels: Ints) -> ComponentFit:
         planted = np.maximum(np.diag(rates.diagonal()), _UNEXPLAINED * outside)
         votes = counts**2
         mixes = fit_rows(network.operator, votes, as_affinities(network, votes, planted), n_steps=5)
-        rule = MixedMembership(unit_rows(mixes, 1), None, as_affinities(network, mixes, planted))
         connectivity = refit_connectivity(network.operator, mixes, mixes, planted).astype(float)
         connectivity = (connectivity + connectivity.T) / 2
+        affinities, scales = as_affinities(network, mixes, planted), diagonal_scales(mixes, connectivity)
+        rule = MixedMembership(unit_rows(mixes, 1), None, affinities, scales)
     else:
         planted = np.maximum(np.diag(rates.diagonal()), outside)
         rule, connectivity = _single_rule(network, members, planted, rates)
@@ -138,8 +136,8 @@ def _with_rule(
     """Allow mixed memberships only if the graph shows them: else noise would pass for overlap."""
     rule: MembershipRule
     if shows_overlap(network, mixes.argmax(axis=1)):
-        affinities = as_affinities(network, mixes, connectivity)
-        rule = MixedMembership(embedding.loadings.astype(np.float32), cone.corners, affinities)
+        affinities, scales = as_affinities(network, mixes, connectivity), diagonal_scales(mixes, connectivity)
+        rule = MixedMembership(embedding.loadings.astype(np.float32), cone.corners, affinities, scales)
     else:
         posteriors, between = fit_disjoint(network.operator, mixes)
         rates = _symmetric_rates(between, between.sum(axis=0))
@@ -157,7 +155,7 @@ def _single_rule(
 ) -> tuple[SingleMembership, Floats]:
     """Place nodes by ``model_rates``; give B from the measured ``rates``, a unit of degree."""
     factors = network.degrees[:, None] * posteriors
-    scales, volumes = diagonal_scales(factors, rates, exact=False), factors.sum(axis=0)
+    scales, volumes = diagonal_scales(factors, rates), factors.sum(axis=0)
     profiles = as_profiles(model_rates * np.outer(volumes, volumes))
     rule = SingleMembership(posteriors, profiles, log_prior_of(posteriors), scales)
     return rule, rates / np.outer(scales, scales)
@@ -171,32 +169,14 @@ class _ConeFit(NamedTuple):
 
 
 def _fit_cone(network: Network, embedding: Embedding) -> _ConeFit:
-    cone = _robust_cone(network, embedding)
+    sample = sample_rows(embedding.coordinates, 5000, network.random_keys())
+    cone = soft_cone(embedding.coordinates[sample], SOFT_MARGIN, network.random)
     connectivity = _connectivity(embedding, cone)
     start = regress(embedding.coordinates.astype(np.float32), cone.corners.astype(np.float32))
     mixes = fit_rows(
         network.operator, start, as_affinities(network, start, connectivity), n_steps=2
     )
     return _ConeFit(embedding, cone, connectivity, mixes)
-
-
-def _robust_cone(network: Network, embedding: Embedding) -> Cone:
-    coordinates = embedding.coordinates
-    size = max(_SAMPLE_A_COMMUNITY * coordinates.shape[1], 5000)
-    sample = sample_rows(coordinates, size, network.random_keys())
-    corners, svm = soft_cone(coordinates[sample], SOFT_MARGIN, network.random)
-
-    # A node's impurity is a sum over its edges, so its variance grows with its degree.
-    inverse = pinv(corners)
-    members = np.eye(len(corners))[(coordinates[sample] @ inverse).argmax(axis=1)]
-    squares = network.squared_weights[sample].T @ members
-    impurities = embedding.loadings @ (inverse.sum(axis=1, keepdims=True) - inverse)
-    degrees = network.degrees[sample]
-    volumes = degrees @ members + 1e-9
-    variances = np.einsum("ij,ij,ij->j", squares, impurities, impurities) / volumes
-    tolerances = np.sqrt(embedding.noise * degrees * (members @ variances))
-    rows = coordinates[sample] / network.scale[sample, None]
-    return Cone(refine_corners(corners, rows, members, tolerances), svm)
 
 
 def _connectivity(embedding: Embedding, cone: Cone) -> Floats:
@@ -208,11 +188,3 @@ def _by_regression(embedding: Embedding, cone: Cone) -> ComponentFit:
     connectivity[connectivity < 1e-10 * connectivity.max()] = 0  # rounding
     rule = Regression(embedding.loadings, cone.corners)
     return ComponentFit(embedding.coordinates, cone, connectivity, rule, embedding.is_exact)
-
-
-def _as_one_community(network: Network, embedding: Embedding) -> ComponentFit:
-    """A node's one factor is its degree."""
-    coordinates = np.abs(embedding.coordinates) + 1e-30
-    cone = exact_cone(coordinates[:100])
-    rule = Regression(np.ones_like(coordinates), cone.corners)
-    return ComponentFit(coordinates, cone, np.array([[1 / network.degrees.sum()]]), rule)

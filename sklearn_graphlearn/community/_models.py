@@ -8,7 +8,7 @@ from .._typing import Floats
 from ._cone import unit_rows
 
 
-def diagonal_scales(factors: Floats, connectivity: Floats, exact: bool) -> Floats:
+def diagonal_scales(factors: Floats, connectivity: Floats, exact: bool = False) -> Floats:
     """The column scales of F that give B a unit diagonal, as degree-corrected models assume.
 
     Where the diagonal is zero or lost in noise, as in a bipartite graph, they give each of B's rows

@@ -12,6 +12,14 @@ from ._products import SparseOperator, empty_block, with_values
 _REGULARIZATION = 0.25  # of the mean degree
 
 
+def dispersion_of(adjacency: csr_array) -> float:
+    """The variance of a pair's weight over its mean, given the degrees: 1 for Poisson counts."""
+    degrees, total = adjacency.sum(axis=1), adjacency.data.sum()
+    # Degrees explain some of the weights' squares, but not by expecting too much of hubs.
+    explained = 2 * degrees @ (adjacency @ degrees) / total - (degrees @ degrees / total) ** 2
+    return max((adjacency.data @ adjacency.data - max(explained, 0)) / total, 1e-6)
+
+
 class Network:
     """An adjacency matrix A, with weights of about 1, and its normalised form ``L = S·A·S``.
 

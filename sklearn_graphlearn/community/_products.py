@@ -111,23 +111,6 @@ def _inner_products(
             out[entry] = _dot(left, i, right, columns[entry])
 
 
-@kernel
-def _momentum_step(
-    first: int, last: int, gradient: Floats, centre: Floats, now: Floats, before: Floats,
-    inertia: float, momentum: float,
-) -> None:  # fmt: skip
-    for i in range(first, last):
-        for k in range(0, now.shape[1], _LINE):
-            store(gradient, i, k, load(gradient, i, k, _LANES) - load(centre, 0, k, _LANES))
-        shrink = 1 / np.sqrt(_dot(gradient, i, gradient, i) + _TINY)
-        for k in range(0, now.shape[1], _LINE):
-            line = shrink * load(gradient, i, k, _LANES) - momentum * load(before, i, k, _LANES)
-            store(before, i, k, line + (inertia + momentum) * load(now, i, k, _LANES))
-        shrink = 1 / np.sqrt(_dot(before, i, before, i) + _TINY)
-        for k in range(0, now.shape[1], _LINE):
-            store(before, i, k, shrink * load(before, i, k, _LANES))
-
-
 def empty_block(n_rows: int, width: int) -> Floats:
     """Single-precision zeros, at least ``width`` wide, whose rows are whole cache lines."""
     return padded_zeros(n_rows, max(width, _LINE), np.float32)
@@ -151,8 +134,8 @@ class SparseOperator:
     def __init__(self, matrix: csr_array, threads: Threads) -> None:
         self.matrix = matrix
         self.n_rows: int = matrix.shape[0]
+        self.lengths: Ints = np.diff(matrix.indptr)  # entries a row
         self.values: Floats = matrix.data.astype(np.float32)
-        self.ratios: Floats = np.empty_like(self.values)
         columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
         self._arrays = matrix.indptr.astype(np.uint64), columns, self.values
         self.threads = threads
@@ -181,25 +164,9 @@ class SparseOperator:
 
         Each entry is shared among the columns in proportion to their rates. A row's counts c become
         ``c² / (c + discount)``, scaled back to their sum; ``left`` is set to them, times ``scale``.
-        ``ratios`` is left holding each entry over its rate.
         """
-        arguments = left, right, as_block(scale[None]), float(discount), self.ratios
+        arguments = left, right, as_block(scale[None]), float(discount), np.empty_like(self.values)
         self._run(_em_step, *self._arrays, *arguments)
-
-    def momentum_step(
-        self,
-        gradient: Floats,
-        centre: Floats,
-        now: Floats,
-        before: Floats,
-        inertia: float,
-        momentum: float,
-    ) -> None:
-        """Write the next block of unit rows over ``before``, using up ``gradient``.
-
-        It is ``unit(unit(gradient - centre) + inertia * now + momentum * (now - before))``.
-        """
-        self._run(_momentum_step, gradient, centre[None], now, before, inertia, momentum)
 
     def _run(self, function: Callable[..., None], *arguments: Any) -> None:
         self.threads.map(lambda rows: function(*rows, *arguments), self._row_ranges)

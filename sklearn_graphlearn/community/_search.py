@@ -1,139 +1,145 @@
-"""Search for a likely partition: with K communities, or with as many as pay for themselves."""
+"""Search for the partitions that save the most: one with K communities, or one at each K."""
 
 import numpy as np
-import pandas as pd
 from scipy.special import entr
 
 from .._typing import Ints
-from ._local_search import find_modules, improve, merge, renumber
+from ._judge import DECISIVE, Judge
+from ._local_search import find_modules, improve, merge, shorten_walk
 from ._network import Network
-from ._scorer import PartitionScorer
 
-_MODULES_A_COMMUNITY = (1, 4)  # the fewest modules that each start has
-_FRESH_START_GAIN = 0.03  # of the likelihood, that it needs over the cone's refined labels
-_NEEDED_GAIN = 0.15  # of the likelihood that K communities leave unexplained
-_K_RATIO = 1.25  # the ratio of one K to the next
-_PRICE = 0.015  # of the largest saving, for each community
-_STEEP = 0.5  # of the mean slope
+K_RATIO = 1.25  # of one K on a curve to the next
+_RESOLUTIONS = 3.0 ** np.arange(8)
+_MODULES_A_COMMUNITY = 4  # in a start that leaves the merges some choice
+_WALK_PASSES = 2
+_STEEP = 0.8  # of the mean slope; planted graphs have 0.97 or more, and nested ones up to 0.7
 
 
 class PartitionSearch:
     """Partitions of one network, whose nodes it visits in a random order of its own."""
 
     def __init__(self, network: Network) -> None:
-        self._order = np.argsort(network.random_keys())
-        self._positions = np.argsort(self._order)
-        self._scorer = PartitionScorer.of(network.adjacency).by(self._positions)
-        self._graph, self._label_weight = self._scorer.graph, self._scorer.label_weight
+        self.order = np.argsort(network.random_keys())
+        self.positions = np.argsort(self.order)
+        self.judge = Judge.of(network.adjacency).by(self.positions)
+        self._modules: dict[float, Ints] = {}
 
-    def partition(self, n_communities: int) -> Ints:
-        """Merge the graph's modules into K communities."""
-        best = self._best(self._merged(find_modules(self._graph, 1), n_communities))
-        return best[self._positions]
-
-    def likelier_partition(self, labels: Ints, n_communities: int) -> Ints | None:
-        """A partition that is clearly likelier than ``labels``, if one is found.
-
-        Where the graph has far more modules than K, very many groupings of them are about equally
-        likely, and the likeliest is farther from the truth than the cone's, which lies among them
-        all. So a gain counts only if it is a fair share of what K communities cannot explain.
-        """
-        scorer, labels = self._scorer, renumber(labels[self._order])
-        modules = find_modules(self._graph, 1)
-        best = self._best(self._merged(modules, n_communities))
-        if labels.max() + 1 == n_communities:
-            best = self._prefer(improve(self._graph, labels, self._label_weight), best)
-        gain = scorer.planted_gain(best)
-        # Communities that stand out go before any other pattern, such as a graph's two sides.
-        likelihood = scorer.planted_gain if scorer.saving(best) > 0 else scorer.block_gain
-        needed = _NEEDED_GAIN * max(scorer.planted_gain(modules) - gain, 0)
-        return best[self._positions] if likelihood(best) > likelihood(labels) + needed else None
+    def best_partition(self, n_communities: int, start: Ints | None = None) -> Ints:
+        """The best of the search's partitions into K, and of ``start`` as it is and improved."""
+        has_start = start is not None and len(np.unique(start)) == n_communities
+        given = [start[self.order]] if start is not None and has_start else []
+        found = self._from_groups(n_communities) or [
+            *(_improve(self.judge, labels) for labels in given),
+            *self._from_modules(n_communities),
+        ]
+        candidates = given + found
+        return candidates[self.judge.best(candidates)][self.positions]
 
     def n_standing_out(self, labels: Ints) -> int:
         """How many of these communities pay for their labels."""
-        return self._scorer.n_standing_out(labels[self._order])
+        return self.judge.n_standing_out(labels[self.order])
 
-    def tabulate_savings(self, most: int, start: Ints | None) -> pd.DataFrame:
-        """Tabulate the saving and the criterion at each K, down from ``start`` or from modules."""
-        curve = _SavingsCurve(self._scorer)
-        if start is not None:
-            start = renumber(start[self._order])
-            self._descend(start, 2, curve)
-            if self._scorer.planted_gain(start) > 0:  # not a graph's two sides, each in parts
-                curve.record(self._scorer, start, self._scorer.block_saving(start))
-            return curve.tabulate(price=0)
-        for resolution in 3.0 ** np.arange(1, 6):
-            modules = find_modules(self._graph, resolution)
-            top = merge(self._graph, modules, most, self._label_weight)
-            self._descend(top, curve.finest + 1, curve)
-            has_peaked = _K_RATIO * curve.peak <= curve.finest
-            if has_peaked or not curve.is_steep() or curve.finest == most:
+    def modules(self, resolution: float) -> Ints:
+        """Groups of high modularity, in the search's order."""
+        if resolution not in self._modules:
+            self._modules[resolution] = find_modules(self.judge.graph, resolution)
+        return self._modules[resolution]
+
+    def modules_to_peak(self) -> list[Ints]:
+        """Modules at ever higher resolutions, for as long as they save more."""
+        path: list[Ints] = []
+        for modules in map(self.modules, _RESOLUTIONS):
+            if path and self.judge.saving(modules) <= self.judge.saving(path[-1]):
                 break
-        return curve.tabulate(price=0 if curve.is_steep() and curve.peak < most else _PRICE)
+            path.append(modules)
+        return path
 
-    def _best(self, partitions: list[Ints]) -> Ints:
-        return max(partitions, key=self._scorer.objective)
+    def trace(self, curve: "Curve", most: int) -> None:
+        """Add ever finer partitions to the curve, until it has peaked."""
+        finest = 1
+        for resolution in _RESOLUTIONS[1:]:
+            top = merge(self.judge.graph, self.modules(resolution), most, self.judge.label_weight)
+            curve.descend(top, finest + 1)
+            finest = max(finest, top.max() + 1)
+            if finest == most or K_RATIO * curve.peak() <= finest:
+                break
 
-    def _prefer(self, refined: Ints, fresh: Ints) -> Ints:
-        """The cone's refined labels, unless the others gain clearly or make use of all K."""
-        scorer = self._scorer
-        gain = scorer.objective(fresh) - scorer.objective(refined)
-        is_stuck = np.bincount(refined).min() == 1 < np.bincount(fresh).min()
-        needed = _FRESH_START_GAIN * scorer.dispersion * scorer.planted_gain(refined)
-        return fresh if gain > (0 if is_stuck else needed) else refined
+    def finest(self, peak: Ints, most: int) -> Ints:
+        """Modules that describe a random walk more briefly than ``peak``, if they are more.
 
-    def _merged(self, modules: Ints, n_communities: int) -> list[Ints]:
-        """Partitions into K, from ever finer modules, which are merged and improved in turn."""
-        partitions: list[Ints] = []
+        They must also save, since even a sparse random graph has modules that shorten a walk.
+        """
+        judge, modules = self.judge, self._at_least(_MODULES_A_COMMUNITY * (peak.max() + 1))
+        for _ in range(_WALK_PASSES):
+            modules = shorten_walk(judge.graph, modules)
+        modules = merge(judge.graph, modules, most, judge.label_weight)
+        is_shorter = judge.walk_saving(modules) > judge.walk_saving(peak)
+        is_more = modules.max() > peak.max() and judge.saving(modules) > 0
+        return modules if is_shorter and is_more else peak
+
+    def _at_least(self, count: int) -> Ints:
+        """The coarsest modules of which there are this many, or else single nodes."""
         resolution = 1.0
-        for multiple in _MODULES_A_COMMUNITY:
-            wanted = min(multiple * n_communities, self._graph.n_groups)
-            if partitions and modules.max() + 1 >= wanted:
-                break
-            while (count := modules.max() + 1) < wanted:
-                resolution *= max(wanted / count, 2)
-                modules = find_modules(self._graph, resolution)
-            labels = self._shrink(modules, max(count // 4, n_communities))
-            while (count := labels.max() + 1) > n_communities:
-                labels = self._shrink(labels, max(count // 4, n_communities))
-            partitions.append(labels)
+        while self.modules(resolution).max() + 1 < min(count, len(self.order)):
+            resolution *= 3
+        return self.modules(resolution)
+
+    def _from_modules(self, n_communities: int) -> list[Ints]:
+        """Partitions into K, from ever finer modules, which are merged and improved in turn."""
+        starts, wanted = [self._at_least(n_communities)], _MODULES_A_COMMUNITY * n_communities
+        # Single nodes are no modules: merging them leaves many communities of one node.
+        if starts[0].max() + 1 < wanted <= len(self.order) / 2:
+            starts.append(self._at_least(wanted))
+        return [_shrink(self.judge, modules, n_communities) for modules in starts]
+
+    def _from_groups(self, n_communities: int) -> list[Ints]:
+        """Partitions of the graphs of modules, where those have K groups that pay.
+
+        Such a graph has very many partitions that are about as likely. Edges inside modules then
+        decide among those from other starts, though they say nothing on which modules go together.
+        """
+        partitions = []
+        for modules in self.modules_to_peak():
+            if modules.max() >= n_communities and (upper := self.judge.among(modules)):
+                groups: Ints = np.arange(modules.max() + 1)
+                while groups.max() >= n_communities:
+                    groups = _shrink(upper, groups, max((groups.max() + 1) // 2, n_communities))
+                if upper.saving(groups) > DECISIVE:
+                    partitions.append(_improve(self.judge, groups[modules]))
         return partitions
 
-    def _shrink(self, labels: Ints, n_communities: int) -> Ints:
-        merged = merge(self._graph, labels, n_communities, self._label_weight)
-        return improve(self._graph, merged, self._label_weight)
 
-    def _descend(self, labels: Ints, fewest: int, curve: "_SavingsCurve") -> None:
-        curve.add(labels := improve(self._graph, labels, self._label_weight))
-        while (count := _next_coarser(labels)) >= fewest:
-            curve.add(labels := self._shrink(labels, count))
+class Curve:
+    """The best partition found at each K, and what it saves."""
 
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
+        self.partitions: dict[int, Ints] = {1: np.zeros(judge.graph.n_groups, np.intp)}
+        self.savings = {1: 0.0}
 
-class _SavingsCurve:
-    """The description length that the best partition found saves, at each K tried."""
+    def add(self, labels: Ints, saving: float) -> None:
+        count = int(labels.max()) + 1
+        if count > 1 and saving > self.savings.get(count, -np.inf):
+            self.partitions[count], self.savings[count] = labels, saving
 
-    def __init__(self, scorer: PartitionScorer) -> None:
-        self._scorer, self._savings = scorer, {1: 0.0}
-        self._entropies = {1: 0.0}  # of the community at the end of a random edge
-        self._partitions: list[Ints] = []
+    def descend(self, labels: Ints, fewest: int) -> None:
+        """Add this partition, improved, and ever coarser ones down to ``fewest`` communities."""
+        labels = _improve(self.judge, labels)
+        self.add(labels, self.judge.saving(labels))
+        if (count := _next_coarser(labels.max() + 1)) >= fewest:
+            self.descend(merge(self.judge.graph, labels, count, self.judge.label_weight), fewest)
 
-    @property
-    def finest(self) -> int:
-        return max(self._savings)
+    def fill_in(self, count: int) -> None:
+        """Add the numbers that a descent stepped over, on both sides of ``count``."""
+        for top in [top for top in self.partitions if _next_coarser(top) <= count <= top]:
+            labels = self.partitions[top]
+            for merged, saving in self.judge.by(labels).merges(_next_coarser(top)):
+                self.add(merged[labels], saving)
 
-    @property
-    def peak(self) -> int:
-        return max(self._savings, key=self._savings.__getitem__)
-
-    def add(self, labels: Ints) -> None:
-        self._partitions.append(labels)
-        self.record(self._scorer, labels, self._scorer.saving(labels))
-
-    def record(self, scorer: PartitionScorer, labels: Ints, saving: float) -> None:
-        volumes = np.bincount(labels, scorer.graph.volumes)
-        if len(volumes) > 1 and saving > self._savings.get(len(volumes), -np.inf):
-            self._savings[len(volumes)] = saving
-            self._entropies[len(volumes)] = entr(volumes / volumes.sum()).sum()
+    def peak(self, price: float = 0) -> int:
+        """The K that saves the most, if each community is charged this share of the most."""
+        charge = price * max(self.savings.values())
+        return max(sorted(self.savings), key=lambda count: self.savings[count] - charge * count)
 
     def is_steep(self) -> bool:
         """Whether the last splits before the peak pay about as well as the first ones.
@@ -141,25 +147,28 @@ class _SavingsCurve:
         They do if the graph has just so many communities. If it has communities within
         communities, the savings level off, and no K is the right one.
         """
-        peak, savings, entropies = self.peak, self._savings, self._entropies
-        lower = max(count for count in savings if count <= max(peak / 1.5, 1))
-        rise, run = savings[peak] - savings[lower], entropies[peak] - entropies[lower]
-        return bool(rise * entropies[peak] > _STEEP * run * savings[peak])
+        peak = self.peak()
+        lower = max(count for count in self.savings if count <= max(peak / 1.5, 1))
+        rise = self.savings[peak] - self.savings[lower]
+        run = self._entropy(peak) - self._entropy(lower)
+        return bool(rise * self._entropy(peak) > _STEEP * run * self.savings[peak])
 
-    def tabulate(self, price: float) -> pd.DataFrame:
-        """Charge each community this share of the largest saving; fill in each K near the best."""
-        charge = price * self._savings[self.peak]
-        best = max(self._savings, key=lambda count: self._savings[count] - charge * count)
-        for labels in self._partitions:
-            if _next_coarser(labels) <= best <= labels.max() + 1:
-                groups = self._scorer.by(labels)
-                for merged, saving in groups.merges(_next_coarser(labels)):
-                    self.record(groups, merged, saving)
-        savings = pd.Series(self._savings).sort_index().rename_axis("n_communities")
-        return pd.DataFrame(
-            {"saving": savings, "criterion": savings - charge * (savings.index - 1)}
-        )
+    def _entropy(self, count: int) -> float:
+        """That of the community at the end of a random edge."""
+        volumes = np.bincount(self.partitions[count], self.judge.graph.volumes)
+        return entr(volumes / volumes.sum()).sum()
 
 
-def _next_coarser(labels: Ints) -> int:
-    return max(int((labels.max() + 1) / _K_RATIO), 1)
+def _improve(judge: Judge, labels: Ints) -> Ints:
+    return improve(judge.graph, labels, judge.label_weight)
+
+
+def _shrink(judge: Judge, labels: Ints, n_communities: int) -> Ints:
+    """Merge down to K, and improve each time that a quarter of the groups is left."""
+    count = max((labels.max() + 1) // 4, n_communities)
+    labels = _improve(judge, merge(judge.graph, labels, count, judge.label_weight))
+    return labels if count == n_communities else _shrink(judge, labels, n_communities)
+
+
+def _next_coarser(count: int) -> int:
+    return max(int(count / K_RATIO), 1)

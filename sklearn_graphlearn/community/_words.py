@@ -75,7 +75,7 @@ def _embed(
     row_scales = _noise_scales(by_row * (counts @ idf))
     column_scales = _noise_scales(idf * (by_row @ counts))
     matrix = rescale(counts, by_row / row_scales, idf / column_scales)
-    values, vectors = _singular_vectors(matrix, n_topics, threads, random)
+    values, vectors = singular_vectors(matrix, n_topics, threads, random)
 
     squares = with_values(matrix, matrix.data**2)
     squared_norms = squares.sum(axis=1), squares.sum(axis=0)
@@ -95,7 +95,7 @@ def _noise_scales(totals: Floats) -> Floats:
     return np.sqrt(totals + totals[totals > 0].mean())
 
 
-def _singular_vectors(
+def singular_vectors(
     matrix: csr_array, count: int, threads: Threads, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Up to ``count`` singular values and right vectors, by subspace iteration."""

@@ -1,27 +1,29 @@
-"""How well a partition accounts for a graph: block-model likelihoods and description length.
+"""The one judge of partitions: how much shorter they make the description of a graph.
 
-All are in nats, against a graph with the same degrees and no communities. The models are the
+All is in nats, against a graph with the same degrees and no communities. The models are the
 degree-corrected ones of Karrer and Newman (2011), and description length follows Peixoto (2013).
 """
 
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, diags_array
-from scipy.special import rel_entr
+from scipy.special import entr, rel_entr
 
 from .._typing import Floats, Ints
 from ._local_search import GroupedGraph, group_totals, merge, renumber
+from ._network import dispersion_of
 from ._products import with_values
 
 _MOST_STEPS = 40  # of a path of merges
 # Labels that are in doubt cost less than their full length. The best partition of a random graph
 # earns 0.65 to 0.85 of that length, so this is about as little as may be charged.
 _LABEL_PRICE = 0.9
-_DECISIVE = 10.0  # nats
+DECISIVE = 10.0  # nats
 
 
-class PartitionScorer(NamedTuple):
+class Judge(NamedTuple):
     """Scores partitions of a graph, without its self-loops."""
 
     graph: GroupedGraph
@@ -35,22 +37,23 @@ class PartitionScorer(NamedTuple):
             adjacency = adjacency - diags_array(adjacency.diagonal())
         roots = np.sqrt(adjacency.data)
         adjacency = with_values(adjacency, roots / roots.mean())
-        graph = GroupedGraph.of(adjacency)
-        degrees, total = graph.volumes, graph.volumes.sum()
-        # Degrees explain some of the weights' squares, but not by expecting too much of hubs.
-        explained = 2 * degrees @ (adjacency @ degrees) / total - (degrees @ degrees / total) ** 2
-        dispersion = max((graph.weights @ graph.weights - max(explained, 0)) / total, 1e-6)
-        return cls(graph, dispersion, GroupedGraph.of(adjacency.sign()) if np.ptp(roots) else None)
+        pattern = GroupedGraph.of(adjacency.sign()) if np.ptp(roots) else None
+        return cls(GroupedGraph.of(adjacency), dispersion_of(adjacency), pattern)
 
     @property
     def label_weight(self) -> float:
         """How much a search minds the cost of labels; all of it would empty weak communities."""
         return 0.8 * min(self.dispersion, 1)
 
-    def by(self, labels: Ints) -> "PartitionScorer":
+    def by(self, labels: Ints) -> "Judge":
         """Join the nodes that have the same label."""
         pattern = self.pattern and self.pattern.by(labels)
-        return PartitionScorer(self.graph.by(labels), self.dispersion, pattern)
+        return Judge(self.graph.by(labels), self.dispersion, pattern)
+
+    def among(self, modules: Ints) -> "Judge | None":
+        """The judge of the graph that has a node for each module; None if no edge joins two."""
+        between = self.graph.by(modules).to_matrix()
+        return Judge.of(between) if between.nnz > np.count_nonzero(between.diagonal()) else None
 
     def planted_gain(self, labels: Ints) -> float:
         """The log-likelihood if each community has a rate of its own, and all between share one."""
@@ -74,14 +77,33 @@ class PartitionScorer(NamedTuple):
         return gain - _LABEL_PRICE * self.label_cost(labels)
 
     def block_saving(self, labels: Ints) -> float:
-        """The same, with a rate for each pair of communities."""
+        """The same, or that with a rate for each pair of communities, if it is the larger."""
         n_rates = labels.max() * (labels.max() + 1) / 2
         cost = _LABEL_PRICE * self.label_cost(labels) + n_rates * np.log(self.graph.sizes.sum()) / 2
-        return self.block_gain(labels) - cost
+        return max(self.block_gain(labels) - cost, self.saving(labels))
 
-    def objective(self, labels: Ints) -> float:
-        """What a search climbs."""
-        return _planted_gain(self.graph, labels) - self.label_weight * self.label_cost(labels)
+    def best(self, candidates: list[Ints], extras: ArrayLike = 0) -> int:
+        """Which candidate saves the most, with what it saves elsewhere; the first, if none saves.
+
+        A full block matrix would cut any real community into a core and a fringe, so it is used
+        only if the first candidate's communities are not denser inside. If none of them is, they
+        may be a grid's two sides, and go after any partition that saves without that matrix.
+        """
+        savings = [self.saving(labels) for labels in candidates]
+        if savings[0] <= 0 and (self.planted_gain(candidates[0]) > 0 or max(savings) <= 0):
+            savings = [self.block_saving(labels) for labels in candidates]
+        return int(np.argmax(np.maximum(np.add(savings, extras), 0)))
+
+    def walk_saving(self, labels: Ints) -> float:
+        """How much shorter the description of a random walk gets, with a step for each edge.
+
+        This is the map equation (Rosvall and Bergstrom 2008). Unlike a block model it does not
+        join two small, dense groups for the sake of an edge between them.
+        """
+        _, volumes, _, insides, _ = group_totals(self.graph, labels)
+        visits, exits = volumes / volumes.sum(), np.maximum(volumes - insides, 0) / volumes.sum()
+        a_step = entr(exits.sum()) - 2 * entr(exits).sum() + entr(visits + exits).sum()
+        return float(a_step * volumes.sum() / 2)
 
     def merges(self, fewest: int) -> list[tuple[Ints, float]]:
         """Ever coarser labels for the graph's nodes, and their savings, until those peak."""
@@ -90,7 +112,7 @@ class PartitionScorer(NamedTuple):
         for count in np.unique(np.linspace(fewest, len(labels), _MOST_STEPS).round())[-2::-1]:
             labels = merge(self.graph, labels, int(count), self.label_weight)
             path.append((labels, saving := self.saving(labels)))
-            if saving < (best := max(best, saving)) - _DECISIVE:
+            if saving < (best := max(best, saving)) - DECISIVE:
                 break
         return path
 
@@ -98,7 +120,7 @@ class PartitionScorer(NamedTuple):
         """How many communities pay for their labels: all, unless fewer save decisively more."""
         path = self.by(renumber(labels)).merges(1)
         savings = {1: 0.0} | {int(merged.max()) + 1: saving for merged, saving in path}
-        savings[max(savings)] += _DECISIVE
+        savings[max(savings)] += DECISIVE
         return max(savings, key=savings.__getitem__)
 
 
