@@ -60,6 +60,5 @@ def as_degrees(model: str, factors: Floats, memberships: Floats) -> Floats:
 
 def _column_sizes(factors: Floats) -> Floats:
     """The size of each column among the nodes that it holds."""
-    return (
-        np.einsum("ij,ij->j", factors, factors) / np.maximum(factors.sum(axis=0), 1e-300) + 1e-150
-    )
+    squares = np.einsum("ij,ij->j", factors, factors, dtype=float)
+    return squares / np.maximum(factors.sum(axis=0, dtype=float), 1e-300) + 1e-150

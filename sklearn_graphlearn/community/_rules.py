@@ -96,5 +96,10 @@ MembershipRule = Regression | MixedMembership | SingleMembership | WithAttribute
 
 
 def _tempered(factors: Floats, doubts: Floats) -> Floats:
-    """Spread this share of each row evenly, which leaves its order and its sum as they are."""
-    return factors + doubts[:, None] * (factors.mean(axis=1, keepdims=True) - factors)
+    """Make no row purer than a pure one of which this share is spread evenly; keep its sum.
+
+    The least entry that this allows is under half of the largest, so doubt adds no member.
+    """
+    ratios = doubts / (factors.shape[1] * (1 - doubts) + doubts)
+    raised = np.maximum(factors, (ratios * factors.max(axis=1))[:, None])
+    return unit_rows(raised, 1) * factors.sum(axis=1, keepdims=True)

@@ -13,7 +13,7 @@ from sklearn_graphlearn.community._cone import regress, unit_rows
 from sklearn_graphlearn.community._local_search import GroupedGraph, find_modules, improve
 from sklearn_graphlearn.community._network import Network
 from sklearn_graphlearn.community._products import SparseOperator, as_block
-from sklearn_graphlearn.community._scorer import PartitionScorer
+from sklearn_graphlearn.community._judge import Judge
 from sklearn_graphlearn.community._spectrum import leading_spectrum
 from sklearn_graphlearn.datasets import make_overlapping_communities
 from tests.community.graphs import fit, planted
@@ -69,7 +69,7 @@ def test_gains_are_ratios_of_poisson_likelihoods(seed):
     found, expected = members.T @ dense @ members, members.T @ null @ members
     apart = ~np.eye(3, dtype=bool)
     pooled = np.where(apart, found[apart].sum() / expected[apart].sum(), found / expected)
-    scorer = PartitionScorer.of(matrix)
+    scorer = Judge.of(matrix)
     for gain, rates in [(scorer.block_gain, found / expected), (scorer.planted_gain, pooled)]:
         ratio = log_likelihood(dense, null * rates[labels][:, labels]) - log_likelihood(dense, null)
         assert gain(labels) * scorer.dispersion == pytest.approx(ratio)
