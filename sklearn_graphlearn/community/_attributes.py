@@ -12,8 +12,9 @@ from sklearn.preprocessing import normalize
 
 from .._memberships import indicators
 from .._typing import Floats, Ints
-from ._components import ComponentRule, Factorization, Subnetwork, is_too_many_for_cone
+from ._components import ComponentRule, Factorization, Subnetwork
 from ._cone import SOFT_MARGIN, cone_around, regress, sample_rows, soft_cone, unit_rows
+from ._embedding import is_too_many_for_cone
 from ._judge import Judge
 from ._likelihood import (
     as_profiles,
@@ -65,7 +66,9 @@ def fit_attributes(
     savings = [_saving(tokens, labels) for labels in partitions]
     posteriors, between = fits[Judge.of(network.adjacency).best(partitions, savings)]
     if not is_told:
-        posteriors, between = fit_disjoint(rows, posteriors[:, np.unique(posteriors.argmax(axis=1))], tokens)
+        posteriors, between = fit_disjoint(
+            rows, posteriors[:, np.unique(posteriors.argmax(axis=1))], tokens
+        )
 
     labels, volumes = renumber(posteriors.argmax(axis=1)), between.sum(axis=1)
     rates = between[:, : len(between)] / np.outer(volumes, volumes)
@@ -108,7 +111,9 @@ def _saving(tokens: csr_array, labels: Ints) -> float:
 
 def _smoothed(network: Network, tokens: csr_array, width: int) -> list[tuple[Floats, Floats]]:
     """The singular vectors and values of the tokens' tf-idf, after each amount of smoothing."""
-    matrix = csr_array(normalize(rescale(tokens, np.ones(network.n_nodes), inverse_frequencies(tokens))))
+    matrix = csr_array(
+        normalize(rescale(tokens, np.ones(network.n_nodes), inverse_frequencies(tokens)))
+    )
     rows = matrix @ singular_vectors(matrix, width, network.operator.threads, network.random)[1]
     # A node counts as one of its own neighbours, by the weight of an average edge.
     own = network.adjacency.data.mean()

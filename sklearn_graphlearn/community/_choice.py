@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Ints
+from ._embedding import cone_labels
 from ._judge import DECISIVE
 from ._local_search import renumber
-from ._methods import cone_labels
 from ._network import Network
 from ._search import Curve, PartitionSearch
 from ._spectrum import leading_spectrum
@@ -42,7 +42,8 @@ def choose(network: Network, most: int) -> Choice:
     # Where memberships are mixed, a partition gains by cutting them ever finer, and it gains by
     # every hanging clique. Eigenvalues that come down to noise are misled by neither.
     if rank > 1 and (
-        n_real == rank or curve.savings[curve.peak()] > _MAIN_SHARE * judge.saving(search.modules(1))
+        n_real == rank
+        or curve.savings[curve.peak()] > _MAIN_SHARE * judge.saving(search.modules(1))
     ):
         criterion = _criterion(curve, 0)
         most = n_real
@@ -62,7 +63,9 @@ def _coarse_criterion(search: PartitionSearch, curve: Curve, most: int) -> pd.Se
     """The saving, if it rises steeply to a peak; else that among modules; else that less a price."""
     if curve.is_steep() and curve.peak() < most:
         return _criterion(curve, 0)
-    modules = curve.partitions[curve.peak()] if curve.peak() < most else search.modules_to_peak()[-1]
+    modules = (
+        curve.partitions[curve.peak()] if curve.peak() < most else search.modules_to_peak()[-1]
+    )
     if (judge := search.judge.among(modules)) is not None:
         upper = Curve(judge)
         upper.descend(np.arange(modules.max() + 1), 2)

@@ -313,7 +313,9 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         }
         if self._tokenizer:
             names = self._tokenizer.names
-            columns["top_attributes"] = [[names[j] for j in top[:n_attributes]] for top in self._telling]
+            columns["top_attributes"] = [
+                [names[j] for j in top[:n_attributes]] for top in self._telling
+            ]
         return pd.DataFrame(columns).rename_axis("community")
 
     def _read(self, X: Any) -> Edges:
@@ -394,7 +396,9 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         members = csc_array(belongs(memberships), dtype=float)
         self._conductances = conductances(edges.matrix, members[rows], members[columns])
         self._telling = telling_tokens(tokens, members[rows]) if tokens.shape[1] else []
-        self.communities_ = [set(self.nodes_[inside].tolist()) for inside in members[rows].T.tolil().rows]
+        self.communities_ = [
+            set(self.nodes_[inside].tolist()) for inside in members[rows].T.tolil().rows
+        ]
         self.pure_nodes_ = self.nodes_[self._purities().argmax(axis=0)[: len(order)]]
         self.embedding_ = fit.embedding[rows]
         self.corners_, self.svm_ = fit.cone.corners[order], fit.cone.svm

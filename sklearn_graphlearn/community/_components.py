@@ -13,14 +13,20 @@ from .._threads import Threads
 from .._typing import Bools, Floats, Ints
 from ._cone import Cone, fit_svm, sample_rows, unit_rows
 from ._hanging import Core, find_core
-from ._methods import ComponentFit, adjacency_eigenpairs, fit_paper, fit_partition, fit_robust, fit_whole
+from ._methods import (
+    ComponentFit,
+    adjacency_eigenpairs,
+    fit_paper,
+    fit_partition,
+    fit_robust,
+    fit_whole,
+)
 from ._network import Network, dispersion_of
 from ._products import SparseOperator, with_values
 from ._search import PartitionSearch
 from ._spectrum import Spectrum
 from ._weights import capped
 
-_MOST_CORNERS = 50
 _FRAGMENT = 0.1  # a component with less than this share of an average community's nodes
 
 
@@ -105,11 +111,15 @@ def fit_left_out(adjacency: csr_array, fitted: list[PartFit], most: int) -> list
     if not is_left.any():
         return []
     network = fitted[0].part.network
-    part = Subnetwork.of(adjacency, np.flatnonzero(is_left), network.operator.threads, network.random)
+    part = Subnetwork.of(
+        adjacency, np.flatnonzero(is_left), network.operator.threads, network.random
+    )
     labels = connected_components(part.network.adjacency, connection="strong")[1]
     sizes = np.bincount(labels)
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))
-    return [PartFit(part, fit_whole(part.network, ranks.clip(max=min(np.sum(sizes > 2), most))[labels]))]
+    return [
+        PartFit(part, fit_whole(part.network, ranks.clip(max=min(np.sum(sizes > 2), most))[labels]))
+    ]
 
 
 def assemble(
@@ -136,11 +146,6 @@ def assemble(
         sum(fit.n_standing_out or len(fit.connectivity) for fit in fits),
         is_hanging,
     )
-
-
-def is_too_many_for_cone(adjacency: csr_array, n_communities: int) -> bool:
-    """Whether a cone's work, which grows with K² a node, would outweigh that on the edges."""
-    return n_communities > max(_MOST_CORNERS, adjacency.nnz / adjacency.shape[0])
 
 
 def _by_paper(parts: list[Subnetwork], n_communities: int) -> list[PartFit]:

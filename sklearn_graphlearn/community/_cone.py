@@ -21,6 +21,7 @@ _BAND_STEP = 0.02
 _BAND_A_CORNER = 5  # support vectors, at the least
 _WELL_CONDITIONED = 10.0
 _REGRESSION_SWEEPS = 4
+_CORNER_STEPS = 8
 
 
 class Cone(NamedTuple):
@@ -95,6 +96,24 @@ def sample_rows(coordinates: Floats, size: int, keys: Floats) -> Ints:
     times = keys / np.maximum(np.einsum("ij,ij->i", coordinates, coordinates), 1e-200)
     drawn = np.argpartition(times, min(size, len(times) - 1))[:size]
     return drawn[np.argsort(times[drawn])]
+
+
+def refine_corners(corners: Floats, rows: Floats, members: Floats, tolerances: Floats) -> Floats:
+    """Move each corner to the mean of those of its rows that noise cannot tell from it.
+
+    A soft margin's centroids lie inside the cone, however clean the data. This leaves a bias that
+    shrinks with the noise. ``members`` marks each row's corner, and stays fixed so that corners
+    cannot run together; ``tolerances`` is how far from pure noise alone takes each row.
+    """
+    flattest = 0.7 * svdvals(corners)[-1]
+    for _ in range(_CORNER_STEPS):
+        impurities = np.einsum("ij,ij->i", rows @ pinv(corners), 1 - members)
+        pure = impurities < tolerances
+        moved = unit_rows(members[pure].T @ rows[pure] + 1e-9 * corners)
+        if svdvals(moved)[-1] < flattest:  # the rows fill no such cone, and it would collapse
+            break
+        corners = moved
+    return corners
 
 
 def regress(rows: Floats, corners: Floats, n_sweeps: int = _REGRESSION_SWEEPS) -> Floats:

@@ -15,12 +15,12 @@ from .._typing import Floats
 from ._components import ComponentRule, Factorization
 from ._cone import SOFT_MARGIN, regress, sample_rows, soft_cone, unit_rows
 from ._inputs import join_sides
+from ._judge import block_gain
 from ._likelihood import as_profiles, fit_disjoint, for_each_direction, log_prior_of
 from ._models import diagonal_scales
 from ._network import Network
 from ._products import SparseOperator
 from ._rules import SingleMembership
-from ._judge import block_gain
 from ._spectrum import Spectrum, gram, leading_spectrum
 from ._weights import capped, weight_cap
 

@@ -19,10 +19,10 @@ from ._components import (
     fit_by_search,
     fit_left_out,
     fit_parts,
-    is_too_many_for_cone,
     large_components,
 )
 from ._directed import ByArrows, DirectedNetwork, both_ways
+from ._embedding import is_too_many_for_cone
 from ._inputs import Edges, NewEdges
 from ._likelihood import refit_connectivity
 from ._methods import fit_partition

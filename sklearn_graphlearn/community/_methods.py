@@ -9,17 +9,13 @@ from .._grouping import sum_by
 from .._memberships import indicators
 from .._typing import Floats, Ints
 from ._cone import (
-    SOFT_MARGIN,
     Cone,
     cone_around,
     exact_cone,
     paper_cone,
-    regress,
-    sample_rows,
-    soft_cone,
     unit_rows,
 )
-from ._embedding import Embedding, embed
+from ._embedding import Embedding, embed, fit_cone
 from ._likelihood import (
     as_affinities,
     as_profiles,
@@ -79,13 +75,13 @@ def fit_robust(network: Network, spectrum: Spectrum, n_communities: int) -> Comp
     if n_communities == 1:
         return fit_whole(network, np.zeros(network.n_nodes, np.intp))
 
-    cone = _fit_cone(network, leading)
+    cone, mixes = fit_cone(network, leading)
     if spectrum.above_noise.sum() == n_communities:  # what the cone leaves out is noise
-        return _with_rule(network, *cone)
-    search, labels = PartitionSearch(network), cone.mixes.argmax(axis=1)
+        return _with_rule(network, leading, cone, mixes)
+    search, labels = PartitionSearch(network), mixes.argmax(axis=1)
     best = search.best_partition(n_communities, labels) if leading.noise > _NEARLY_EXACT else labels
     is_cones = np.array_equal(best, labels)
-    fit = _with_rule(network, *cone) if is_cones else fit_partition(network, best)
+    fit = _with_rule(network, leading, cone, mixes) if is_cones else fit_partition(network, best)
     # Description length misses communities that are faint, or that are not denser inside.
     return fit._replace(n_standing_out=max(search.n_standing_out(best), spectrum.rank or 0))
 
@@ -96,11 +92,6 @@ def fit_whole(network: Network, labels: Ints) -> ComponentFit:
     cone = cone_around(members, labels, network.random_keys())
     connectivity = np.diag(1 / sum_by(labels, network.degrees))
     return ComponentFit(members, cone, connectivity, Regression(members, cone.corners))
-
-
-def cone_labels(network: Network, vectors: Floats) -> Ints:
-    """Each node's top community in the cone of these vectors."""
-    return _fit_cone(network, embed(network, vectors)).mixes.argmax(axis=1)
 
 
 def fit_partition(network: Network, labels: Ints) -> ComponentFit:
@@ -119,7 +110,8 @@ def fit_partition(network: Network, labels: Ints) -> ComponentFit:
         mixes = fit_rows(network.operator, votes, as_affinities(network, votes, planted), n_steps=5)
         connectivity = refit_connectivity(network.operator, mixes, mixes, planted).astype(float)
         connectivity = (connectivity + connectivity.T) / 2
-        affinities, scales = as_affinities(network, mixes, planted), diagonal_scales(mixes, connectivity)
+        affinities = as_affinities(network, mixes, planted)
+        scales = diagonal_scales(mixes, connectivity)
         rule = MixedMembership(unit_rows(mixes, 1), None, affinities, scales)
     else:
         planted = np.maximum(np.diag(rates.diagonal()), outside)
@@ -130,14 +122,17 @@ def fit_partition(network: Network, labels: Ints) -> ComponentFit:
     )
 
 
-def _with_rule(
-    network: Network, embedding: Embedding, cone: Cone, connectivity: Floats, mixes: Floats
-) -> ComponentFit:
+def _with_rule(network: Network, embedding: Embedding, cone: Cone, mixes: Floats) -> ComponentFit:
     """Allow mixed memberships only if the graph shows them: else noise would pass for overlap."""
     rule: MembershipRule
     if shows_overlap(network, mixes.argmax(axis=1)):
-        affinities, scales = as_affinities(network, mixes, connectivity), diagonal_scales(mixes, connectivity)
-        rule = MixedMembership(embedding.loadings.astype(np.float32), cone.corners, affinities, scales)
+        connectivity = embedding.connectivity(cone)
+        affinities = as_affinities(network, mixes, connectivity)
+        loadings, scales = (
+            embedding.loadings.astype(np.float32),
+            diagonal_scales(mixes, connectivity),
+        )
+        rule = MixedMembership(loadings, cone.corners, affinities, scales)
     else:
         posteriors, between = fit_disjoint(network.operator, mixes)
         rates = _symmetric_rates(between, between.sum(axis=0))
@@ -161,30 +156,8 @@ def _single_rule(
     return rule, rates / np.outer(scales, scales)
 
 
-class _ConeFit(NamedTuple):
-    embedding: Embedding
-    cone: Cone
-    connectivity: Floats
-    mixes: Floats
-
-
-def _fit_cone(network: Network, embedding: Embedding) -> _ConeFit:
-    sample = sample_rows(embedding.coordinates, 5000, network.random_keys())
-    cone = soft_cone(embedding.coordinates[sample], SOFT_MARGIN, network.random)
-    connectivity = _connectivity(embedding, cone)
-    start = regress(embedding.coordinates.astype(np.float32), cone.corners.astype(np.float32))
-    mixes = fit_rows(
-        network.operator, start, as_affinities(network, start, connectivity), n_steps=2
-    )
-    return _ConeFit(embedding, cone, connectivity, mixes)
-
-
-def _connectivity(embedding: Embedding, cone: Cone) -> Floats:
-    return np.maximum(cone.corners @ embedding.rayleigh_quotient @ cone.corners.T, 0)
-
-
 def _by_regression(embedding: Embedding, cone: Cone) -> ComponentFit:
-    connectivity = _connectivity(embedding, cone)
+    connectivity = embedding.connectivity(cone)
     connectivity[connectivity < 1e-10 * connectivity.max()] = 0  # rounding
     rule = Regression(embedding.loadings, cone.corners)
     return ComponentFit(embedding.coordinates, cone, connectivity, rule, embedding.is_exact)

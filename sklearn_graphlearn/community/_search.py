@@ -4,9 +4,12 @@ import numpy as np
 from scipy.special import entr
 
 from .._typing import Ints
+from ._embedding import cone_labels, is_too_many_for_cone
 from ._judge import DECISIVE, Judge
-from ._local_search import find_modules, improve, merge, shorten_walk
+from ._local_search import find_modules, improve, merge, renumber, shorten_walk
 from ._network import Network
+from ._spectrum import leading_spectrum
+
 
 K_RATIO = 1.25  # of one K on a curve to the next
 _RESOLUTIONS = 3.0 ** np.arange(8)
@@ -22,18 +25,19 @@ class PartitionSearch:
         self.order = np.argsort(network.random_keys())
         self.positions = np.argsort(self.order)
         self.judge = Judge.of(network.adjacency).by(self.positions)
+        self._network = network
         self._modules: dict[float, Ints] = {}
 
     def best_partition(self, n_communities: int, start: Ints | None = None) -> Ints:
-        """The best of the search's partitions into K, and of ``start`` as it is and improved."""
-        has_start = start is not None and len(np.unique(start)) == n_communities
-        given = [start[self.order]] if start is not None and has_start else []
+        """The best partition into K; ``start`` stays as it is, unless one saves decisively more."""
+        given = [] if start is None else [renumber(start[self.order])]
+        given = [labels for labels in given if labels.max() + 1 == n_communities]
         found = self._from_groups(n_communities) or [
             *(_improve(self.judge, labels) for labels in given),
             *self._from_modules(n_communities),
         ]
-        candidates = given + found
-        return candidates[self.judge.best(candidates)][self.positions]
+        best = self.judge.best(given + found, [DECISIVE] * len(given) + [0] * len(found))
+        return (given + found)[best][self.positions]
 
     def n_standing_out(self, labels: Ints) -> int:
         """How many of these communities pay for their labels."""
@@ -93,18 +97,21 @@ class PartitionSearch:
         return [_shrink(self.judge, modules, n_communities) for modules in starts]
 
     def _from_groups(self, n_communities: int) -> list[Ints]:
-        """Partitions of the graphs of modules, where those have K groups that pay.
+        """The cones of the finest graphs of modules, where those have K groups that pay.
 
         Such a graph has very many partitions that are about as likely. Edges inside modules then
         decide among those from other starts, though they say nothing on which modules go together.
         """
-        partitions = []
-        for modules in self.modules_to_peak():
+        partitions, threads = [], self._network.operator.threads
+        if is_too_many_for_cone(self._network.adjacency, n_communities):
+            return []
+        for modules in self.modules_to_peak()[-2:]:
             if modules.max() >= n_communities and (upper := self.judge.among(modules)):
-                groups: Ints = np.arange(modules.max() + 1)
-                while groups.max() >= n_communities:
-                    groups = _shrink(upper, groups, max((groups.max() + 1) // 2, n_communities))
-                if upper.saving(groups) > DECISIVE:
+                network = Network(upper.graph.to_matrix(), threads, self._network.random)
+                vectors = leading_spectrum(network, n_communities).vectors[:, :n_communities]
+                groups = renumber(cone_labels(network, vectors))
+                pays = upper.saving(_improve(upper, groups)) > DECISIVE
+                if pays and groups.max() + 1 == n_communities:
                     partitions.append(_improve(self.judge, groups[modules]))
         return partitions
 

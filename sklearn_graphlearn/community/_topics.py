@@ -15,19 +15,24 @@ from .._estimator import Estimator
 from .._memory import require_memory
 from .._process import ProgressBar
 from .._threads import Threads
-from .._typing import Floats
-from .._validation import draw_seed, fitting
-from ._cone import Cone, exact_cone, regress, soft_cone, unit_rows
+from .._typing import Floats, Ints
+from .._validation import check_option, draw_seed, fitting
+from ._cone import unit_rows
+from ._corpus import (
+    Topics,
+    brevity,
+    choose_topics,
+    distinctive_words,
+    fit_topics,
+    single_topics,
+    word_pair_scores,
+)
 from ._inputs import read_weights
-from ._likelihood import column_sums, fit_rows, floored_shares
-from ._products import SparseOperator, as_block
-from ._words import embed_words, inverse_frequencies, rescale
+from ._likelihood import fit_rows
+from ._products import SparseOperator
 
-_BYTES_A_WEIGHT = 40  # of a topic in a document or of a word in a topic, at a fit's peak
-_SOFT_MARGIN = 0.3
+_BYTES_A_WEIGHT = 60  # of a topic in a document or of a word in a topic, at a fit's peak
 _DOCUMENT_STEPS = 10
-_DISCOUNT = 10.0  # words, below which a topic's count in a document fades
-_LONG = 4  # times the median length, past which a document counts no more
 _UNSEEN_SHARE = 1e-3
 
 
@@ -41,8 +46,9 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
 
     Parameters
     ----------
-    n_components : int, default=10
-        The number of topics.
+    n_components : int or "auto", default=10
+        The number of topics. ``"auto"`` tries numbers up to 100, and keeps the one whose topics
+        are the most coherent and the least alike.
     max_iter : int, default=12
         The number of EM steps; 0 keeps the topics of the cone.
     random_state : int, RandomState instance or None, default=None
@@ -54,6 +60,12 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
 
     Attributes
     ----------
+    n_components_ : int
+        The number of topics, as given or as chosen.
+    criterion_ : DataFrame
+        Under ``"auto"``, a row for each number tried: the topics' ``coherence`` (the positive part
+        of NPMI, weighted by their shares), the share of their top words that are distinct
+        (``diversity``), and the product (``criterion``).
     components_ : ndarray of shape (n_components, n_features)
         How many times each topic used each word, with the largest topic first. Divide a row by its
         sum for the topic's distribution over words.
@@ -91,7 +103,7 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
 
     def __init__(
         self,
-        n_components: int = 10,
+        n_components: int | str = 10,
         *,
         max_iter: int = 12,
         random_state: Any = None,
@@ -123,52 +135,55 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         return self
 
     def _fit(self, X: Any) -> None:
-        check_scalar(self.n_components, "n_components", Integral, min_val=1)
+        if isinstance(self.n_components, str):
+            check_option(self.n_components, "n_components", ["auto"])
+        else:
+            check_scalar(self.n_components, "n_components", Integral, min_val=1)
         check_scalar(self.max_iter, "max_iter", Integral, min_val=0)
-        random = np.random.default_rng(draw_seed(self.random_state))
+        seed = draw_seed(self.random_state)
         counts = read_weights(X, "SVMConeTopics")
         if counts.nnz == 0:
             raise ValueError("Every count in X is zero, so there are no topics to find.")
         validate_data(self, X, skip_check_array=True)
-        require_memory(
-            _BYTES_A_WEIGHT * sum(counts.shape) * int(self.n_components),
-            f"{self.n_components:,} topics for {counts.shape[0]:,} documents and "
-            f"{counts.shape[1]:,} words",
-            "Lower n_components, or the vectorizer's max_features.",
-        )
-        unit = counts.data.mean()
-        counts.data /= unit
+        self._unit = counts.data.mean()
+        counts.data /= self._unit
 
-        frequencies, idf = counts.sum(axis=0), inverse_frequencies(counts)
-        with Threads(self.n_jobs) as threads:
-            coordinates, word_scales, is_exact, kept = embed_words(
-                counts, idf, self.n_components, threads, random
+        def fit_number(n_topics: int) -> Topics:
+            require_memory(
+                _BYTES_A_WEIGHT * sum(counts.shape) * n_topics,
+                f"{n_topics:,} topics for {counts.shape[0]:,} documents and "
+                f"{counts.shape[1]:,} words",
+                "Lower n_components, or the vectorizer's max_features.",
             )
-            cone = _word_cone(coordinates, is_exact)
-            # Up to each topic's scale, which the rows' sums settle: topics share out every word.
-            mixes = regress(coordinates, cone.corners) * word_scales[:, None]
-            scales = np.linalg.lstsq(mixes, frequencies)[0]
-            shares = unit_rows(mixes * np.maximum(scales, 0.01 * scales.max()), 1)
-            n_steps = 0 if is_exact else self.max_iter
-            if n_steps:
-                shares = self._refine(counts, kept, idf, shares, threads)
-        usage = shares * frequencies[:, None]
+            topics = fit_topics(counts, n_topics, self.max_iter, threads, seed)
+            bar.update()
+            return topics
 
-        order = np.argsort(-usage.sum(axis=0), kind="stable")
-        if len(order) < self.n_components:
+        total = None if self.n_components == "auto" else 1
+        bar = ProgressBar(total=total, desc="SVM-cone", unit="fit", disable=not self.verbose)
+        with Threads(self.n_jobs) as threads, bar:
+            if isinstance(self.n_components, str):
+                topics, self.criterion_ = choose_topics(counts, fit_number)
+                self.n_components_ = len(topics.usage)
+            else:
+                self.n_components_ = int(self.n_components)
+                topics = fit_number(self.n_components_)
+
+        if n_empty := self.n_components_ - len(topics.usage):
             warnings.warn(
-                f"The counts have rank {len(order)}, so only {len(order)} of the "
+                f"The counts have rank {len(topics.usage)}, so only {len(topics.usage)} of the "
                 f"{self.n_components} topics are not empty. Lower n_components.",
                 stacklevel=3,
             )
-        usage = np.pad(usage[:, order], [(0, 0), (0, self.n_components - len(order))])
-        self._unit, self._n_features_out = unit, self.n_components
-        self.components_ = unit * usage.T
-        purity = unit_rows(usage, 1)
-        self.anchor_words_ = np.argmax(usage * (purity >= 0.999 * purity.max(axis=0)), axis=0)
-        self.embedding_ = unit_rows(coordinates)
-        self.corners_, self.svm_ = cone.corners[order], cone.svm
-        self.n_iter_ = max(n_steps, 1)
+        usage = np.pad(topics.usage, [(0, n_empty), (0, 0)])
+        self._n_features_out, self.components_ = self.n_components_, self._unit * usage
+        coherences = word_pair_scores(counts, topics.usage).mean(axis=1)
+        self._coherences = np.r_[coherences, np.full(n_empty, np.nan)]
+        purity = unit_rows(usage.T, 1)
+        self.anchor_words_ = np.argmax(usage.T * (purity >= 0.999 * purity.max(axis=0)), axis=0)
+        self.embedding_ = unit_rows(topics.coordinates)
+        self.corners_, self.svm_ = topics.cone
+        self.n_iter_ = max(topics.n_steps, 1)
 
     def transform(self, X: Any, *, normalize: bool = True) -> Floats:
         """Give documents their distributions over the topics.
@@ -218,7 +233,10 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         Returns
         -------
         DataFrame
-            A row a topic: its ``share`` of the corpus, ``anchor_word`` and ``top_words``.
+            A row a topic: its ``share`` of the corpus, its ``anchor_word``, and its ``top_words``,
+            which rank by ``p(word | topic)·log(p(word | topic) / p(word))``. Its ``coherence`` is
+            the mean normalised pointwise mutual information (NPMI) of the first ten in the training
+            documents: 0 if they meet by chance, and 1 if they always come together.
         """
         check_is_fitted(self)
         check_scalar(n_words, "n_words", Integral, min_val=0)
@@ -230,46 +248,37 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
                 f"feature_names must list the {self.n_features_in_} words in the order of the "
                 "columns, as the vectorizer's get_feature_names_out() does."
             )
-        top = np.argsort(-self.components_.astype(np.float32), axis=1, kind="stable")[:, :n_words]
         columns = {
             "share": (self.components_.sum(axis=1) / self.components_.sum()).round(3),
+            "coherence": self._coherences.round(3),
             "anchor_word": words[self.anchor_words_],
-            "top_words": words[top].tolist(),
+            "top_words": words[distinctive_words(self.components_, n_words)].tolist(),
         }
         return pd.DataFrame(columns).rename_axis("topic")
 
-    def _refine(
-        self, counts: csr_array, kept: Floats, idf: Floats, shares: Floats, threads: Threads
-    ) -> Floats:
-        """Each word's shares of the topics, after EM steps on the documents and words in turn.
+    def top_documents(self, X: Any, n_documents: int = 5) -> Ints:
+        """Find the documents that show each topic best.
 
-        At first rare words weigh more and each document is pressed ever harder into few topics,
-        which draws the topics apart. The last steps climb the plain likelihood, to undo the bias.
+        They rank by their words from the topic over their length plus the median length, so that a
+        document of a word or two does not win.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Word counts.
+        n_documents : int, default=5
+            How many to give for each topic.
+
+        Returns
+        -------
+        ndarray of shape (n_components, n_documents)
+            Row numbers in ``X``, the best first.
         """
-        n_topics, n_plain = shares.shape[1], (self.max_iter + 1) // 2
-        stages = [(self.max_iter - n_plain, idf, _DISCOUNT), (n_plain, np.ones_like(idf), 0)]
-        lengths, transposed = counts.sum(axis=1), counts.T.tocsr()
-        by_document = kept / np.maximum(lengths / (_LONG * np.median(lengths[lengths > 0])), 1)
-        frequencies = transposed @ by_document
-        with ProgressBar(
-            total=self.max_iter, desc="SVM-cone", unit="step", disable=not self.verbose
-        ) as bar:
-            documents = np.zeros((counts.shape[0], n_topics))
-            for n_steps, by_word, discount in stages:
-                by_word = by_word * counts.nnz / (by_word @ frequencies)  # for a mean entry of 1
-                rows = SparseOperator(rescale(counts, by_document, by_word), threads)
-                columns = SparseOperator(rescale(transposed, by_word, by_document), threads)
-                words = as_block(floored_shares(shares) * (by_word * frequencies)[:, None] + 1e-9)
-                documents = as_block(unit_rows(documents[:, :n_topics], 1) + 0.1 / n_topics)
-                for eased in np.linspace(0, discount, n_steps):
-                    rows.em_step(documents, words, 1 / column_sums(words)[:n_topics], eased)
-                    columns.em_step(words, documents, 1 / column_sums(documents)[:n_topics], 0)
-                    bar.update()
-                if n_steps:
-                    shares = unit_rows(
-                        (words * column_sums(documents))[:, :n_topics].astype(float), 1
-                    )
-        return shares
+        counts = self._read_new(X)
+        check_scalar(n_documents, "n_documents", Integral, min_val=0)
+        lengths = counts.sum(axis=1)
+        scores = self._topic_shares(counts).T * lengths / (lengths + np.median(lengths) + 1e-300)
+        return np.argsort(-scores, axis=1, kind="stable")[:, :n_documents]
 
     def _read_new(self, X: Any) -> csr_array:
         check_is_fitted(self)
@@ -286,22 +295,14 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         n_topics, known = len(self.corners_), self.components_.any(axis=0)
         with Threads(self.n_jobs) as threads:
             rows = SparseOperator(counts[:, known] / self._unit, threads)
-            start = rows.times(unit_rows(self.components_[:n_topics, known].T, 1))
+            usage = self.components_[:n_topics, known].T / self._unit
             topics = self._word_probabilities()[known, :n_topics]
-            weights = fit_rows(rows, start, topics, _DOCUMENT_STEPS)
-        weights = np.pad(weights.astype(float), [(0, 0), (0, self._n_features_out - n_topics)])
-        return unit_rows(weights, 1)
+            mixes = fit_rows(rows, rows.times(unit_rows(usage, 1)), topics, _DOCUMENT_STEPS)
+            short = brevity(rows.matrix)[:, None]
+            weights = (1 - short) * unit_rows(mixes, 1) + short * single_topics(rows, usage)
+        return unit_rows(np.pad(weights, [(0, 0), (0, self.n_components_ - n_topics)]), 1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
-
-
-def _word_cone(coordinates: Floats, is_exact: bool) -> Cone:
-    """Found from the words of the highest leverage, with no draw, so that seeds agree."""
-    if is_exact:
-        return exact_cone(coordinates)
-    norms = np.linalg.norm(coordinates, axis=1)
-    n_used = np.count_nonzero(norms > 0.05 * norms.mean())  # the direction of the rest is noise
-    return soft_cone(coordinates[np.argsort(-norms, kind="stable")[:n_used]], _SOFT_MARGIN, None)

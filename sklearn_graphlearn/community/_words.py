@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh, svd
 from scipy.sparse import csr_array
+from sklearn.preprocessing import normalize
 
 from .._threads import Threads
-from .._typing import Floats
+from .._typing import Bools, Floats
+from ..tables import find_originals
 from ._embedding import NOISELESS
 from ._products import SparseOperator, with_values
 from ._spectrum import whitening
@@ -16,6 +18,8 @@ _SPARE_VECTORS = 10
 _MOST_STEPS = 30
 _FEW = 0.4  # of an average topic's documents
 _OWN = 0.7  # of their words' uses, that strays have to themselves
+_ALIKE = 0.8  # the cosine of two reposts' tf-idf, at the least
+_N_SUSPECTS = 16  # documents of the highest leverage, whose reposts are looked for in a round
 _MOST_ROUNDS = 12  # of setting strays aside
 
 
@@ -25,7 +29,8 @@ class WordEmbedding(NamedTuple):
     coordinates: Floats
     scales: Floats
     is_exact: bool
-    document_weights: Floats  # 0 for a stray, and else 1
+    n_standing_out: int  # vectors above noise
+    document_weights: Floats  # 0 for a stray or a copy, and else 1
 
 
 def inverse_frequencies(counts: csr_array) -> Floats:
@@ -43,22 +48,32 @@ def rescale(counts: csr_array, by_row: Floats, by_column: Floats) -> csr_array:
 def embed_words(
     counts: csr_array, idf: Floats, n_topics: int, threads: Threads, random: np.random.Generator
 ) -> WordEmbedding:
-    """Set aside small blocks with a vector and words of their own, while K topics stand out."""
-    kept = np.ones(counts.shape[0])
-    embedding, leverages, _ = _embed(counts, idf, kept, n_topics, threads, random)
+    """Set aside copies, and small blocks with a vector of their own while K topics stand out."""
+    # Two halves of the vocabulary show how often documents would be equal by chance.
+    halves = np.eye(2)[np.arange(len(idf)) % 2] * random.random((len(idf), 1))
+    kept = 1.0 * (find_originals(counts @ halves) == np.arange(counts.shape[0]))
+    embedding, leverages = _embed(counts, idf, kept, n_topics, threads, random)
     for _ in range(_MOST_ROUNDS):
         # Each of m documents that share a vector among themselves has a leverage of about 1/m.
         are_few = leverages * _FEW * kept.sum() > n_topics
         own = (are_few @ counts) / np.maximum(kept @ counts, 1e-300)
-        is_stray = are_few & (counts @ own > _OWN * counts.sum(axis=1))
+        has_own_words = counts @ own > _OWN * counts.sum(axis=1)
+        is_stray = are_few & (has_own_words | _are_reposts(counts, idf, leverages))
         if embedding.is_exact or not is_stray.any():
             break
         kept = kept * ~is_stray
-        without, leverages, stands_out = _embed(counts, idf, kept, n_topics, threads, random)
-        if not stands_out:
+        without, leverages = _embed(counts, idf, kept, n_topics, threads, random)
+        if without.n_standing_out < n_topics:
             break
         embedding = without
     return embedding
+
+
+def _are_reposts(counts: csr_array, idf: Floats, leverages: Floats) -> Bools:
+    """Mark sets of nearly equal documents that, between them, hold half a vector or more."""
+    rows = normalize(rescale(counts, leverages > 0, idf))
+    alike = rows @ rows[np.argsort(-leverages)[:_N_SUSPECTS]].T.toarray() > _ALIKE
+    return alike[:, (leverages @ alike > 0.5) & (alike.sum(axis=0) > 1)].any(axis=1)
 
 
 def _embed(
@@ -68,8 +83,8 @@ def _embed(
     n_topics: int,
     threads: Threads,
     random: np.random.Generator,
-) -> tuple[WordEmbedding, Floats, bool]:
-    """The embedding, each document's leverage, and whether the last vector is above noise."""
+) -> tuple[WordEmbedding, Floats]:
+    """The embedding, and each document's leverage."""
     lengths = np.sqrt(with_values(counts, counts.data**2) @ idf**2)
     by_row = kept / np.maximum(lengths, np.median(lengths[lengths > 0]))  # long ones count no more
     row_scales = _noise_scales(by_row * (counts @ idf))
@@ -83,11 +98,9 @@ def _embed(
     noise_edge = sum(np.sqrt(max(noise, 0) * (each @ each) / each.sum()) for each in squared_norms)
     documents = matrix @ vectors / values
     coordinates = vectors * (squared_norms[1] > 0)[:, None]
-    return (
-        WordEmbedding(coordinates, column_scales / idf, noise < NOISELESS, kept),
-        np.einsum("ij,ij->i", documents, documents),
-        len(values) == n_topics and values[-1] > 1.1 * noise_edge,
-    )
+    n_clear = int(np.sum(values > 1.1 * noise_edge))
+    embedding = WordEmbedding(coordinates, column_scales / idf, noise < NOISELESS, n_clear, kept)
+    return embedding, np.einsum("ij,ij->i", documents, documents)
 
 
 def _noise_scales(totals: Floats) -> Floats:
