@@ -78,8 +78,8 @@ class Subnetwork(NamedTuple):
     ) -> Self:
         among = adjacency if len(nodes) == adjacency.shape[0] else adjacency[nodes][:, nodes]
         unit = float(among.data.mean())
-        # Weights that vary less than counts would, as in a complete graph, carry more evidence.
-        unit *= min(dispersion_of(with_values(among, among.data / unit)), 1)
+        if np.ptp(among.data):  # weights that vary less than counts would carry more evidence
+            unit *= min(dispersion_of(with_values(among, among.data / unit)), 1)
         return cls(nodes, unit, Network(with_values(among, among.data / unit), threads, random))
 
 

@@ -10,7 +10,7 @@ from scipy.special import rel_entr
 
 from .._threads import Threads
 from .._typing import Floats, Ints
-from ..selection import Scale
+from ..selection import Scale, Verdict, search_line
 from ._cone import Cone, exact_cone, regress, soft_cone, unit_rows
 from ._likelihood import column_sums, floored_shares, posterior
 from ._products import SparseOperator, as_block
