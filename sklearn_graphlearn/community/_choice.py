@@ -8,7 +8,7 @@ import pandas as pd
 from .._typing import Ints
 from ._embedding import cone_labels
 from ._judge import DECISIVE
-from ._local_search import renumber
+from ._local_search import merge, renumber
 from ._network import Network
 from ._search import Curve, PartitionSearch
 from ._spectrum import leading_spectrum
@@ -45,6 +45,8 @@ def choose(network: Network, most: int) -> Choice:
         n_real == rank
         or curve.savings[curve.peak()] > _MAIN_SHARE * judge.saving(search.modules(1))
     ):
+        # A second descent, since one unlucky merge would spoil every K below it.
+        curve.descend(merge(judge.graph, search.modules(3), rank, judge.label_weight), 2)
         criterion = _criterion(curve, 0)
         most = n_real
         if most > rank:
