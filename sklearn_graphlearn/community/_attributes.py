@@ -114,7 +114,7 @@ def _smoothed(network: Network, tokens: csr_array, width: int) -> list[tuple[Flo
     matrix = csr_array(
         normalize(rescale(tokens, np.ones(network.n_nodes), inverse_frequencies(tokens)))
     )
-    rows = matrix @ singular_vectors(matrix, width, network.operator.threads, network.random)[1]
+    rows = matrix @ singular_vectors(matrix, width, network.random)[1]
     # A node counts as one of its own neighbours, by the weight of an average edge.
     own = network.adjacency.data.mean()
     embeddings = []

@@ -352,7 +352,7 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         tokens, self._is_used = csr_array((len(edges.rows), 0)), np.zeros(0, bool)
         if self._tokenizer:
             tokens = self._tokenizer(attributes)
-            self._is_used = fitter.useful_tokens(fit, tokens, self._tokenizer)
+            self._is_used = fitter.useful_tokens(tokens, self._tokenizer)
             names = getattr(attributes, "columns", pd.RangeIndex(attributes.shape[1]))
             used = np.unique(self._tokenizer.columns[self._is_used])
             self.used_attributes_ = names[used].tolist()

@@ -40,7 +40,7 @@ def fit_topics(
 ) -> Topics:
     """Find the cone of counts whose mean is 1, and refine its topics; the largest come first."""
     frequencies, idf = counts.sum(axis=0), inverse_frequencies(counts)
-    words = embed_words(counts, idf, n_topics, threads, np.random.default_rng(seed))
+    words = embed_words(counts, idf, n_topics, np.random.default_rng(seed))
     cone = _word_cone(words.coordinates, words.is_exact)
     mixes = regress(words.coordinates, cone.corners)
     # Up to each topic's scale, which the rows' sums settle: topics share out every word.

@@ -88,11 +88,9 @@ class GraphFitter:
         table = choice.table.set_axis((choice.table.index + max(n_more, 0)).rename("n_communities"))
         return Chosen(fit, {name: count + n_more for name, count in levels.items()}, table, coarse)
 
-    def useful_tokens(self, fit: Factorization, tokens: csr_array, tokenizer: Tokenizer) -> Bools:
-        """Which tokens follow the graph, given the fit to its edges alone."""
-        network = self._join([np.arange(self._n_nodes)]).network
-        labels = fit.factors[: tokens.shape[0]].argmax(axis=1)
-        return follow_graph(network, labels, tokens, tokenizer)
+    def useful_tokens(self, tokens: csr_array, tokenizer: Tokenizer) -> Bools:
+        """Which tokens follow the graph."""
+        return follow_graph(self._join([np.arange(self._n_nodes)]).network, tokens, tokenizer)
 
     def refit(self, fit: Factorization, tokens: csr_array, n_main: int | None) -> Factorization:
         """Fit edges and tokens together. ``n_main`` is a chosen K, which tokens may overrule."""

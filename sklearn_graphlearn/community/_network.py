@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 
 from .._threads import Threads
 from .._typing import Bools, Floats, Ints
+from ..tables import shuffle_rows
 from ._products import SparseOperator, empty_block, with_values
 
 _REGULARIZATION = 0.25  # of the mean degree
@@ -45,16 +46,13 @@ class Network:
 
     @cached_property
     def canonical_ids(self) -> Ints:
-        """A numbering of the nodes by a hash of their surroundings, whatever their given order."""
-        pattern = with_values(self.adjacency, np.ones(self.adjacency.nnz, np.uint32))
-        hashes = self.degrees.astype(np.float32).view(np.uint32)
-        for _ in range(3):  # integer sums are exact in any order
-            hashes = (hashes ^ (hashes >> 15)) * np.uint32(0x2C1B3C6D)
-            hashes ^= hashes >> 12
-            hashes = pattern @ hashes + (hashes >> 1)
-        canonical_ids = np.empty(self.n_nodes, np.intp)
-        canonical_ids[np.argsort(hashes, kind="stable")] = np.arange(self.n_nodes)
-        return canonical_ids
+        """A numbering of the nodes by their surroundings, whatever their given order."""
+        sums = [self.degrees]
+        for _ in range(3):
+            sums.append(self.adjacency @ np.sqrt(sums[-1]))
+        # Single precision hides the rounding that the order of a sum leaves.
+        surroundings = np.column_stack(sums[1:]).astype(np.float32).astype(float)
+        return np.argsort(shuffle_rows(surroundings, weights=self.degrees.astype(np.float32)))
 
     def subgraph(self, nodes: Bools) -> "Network":
         """The network among ``nodes``, with random numbers of its own."""

@@ -10,7 +10,6 @@ from ._local_search import find_modules, improve, merge, renumber, shorten_walk
 from ._network import Network
 from ._spectrum import leading_spectrum
 
-
 K_RATIO = 1.25  # of one K on a curve to the next
 _RESOLUTIONS = 3.0 ** np.arange(8)
 _MODULES_A_COMMUNITY = 4  # in a start that leaves the merges some choice

@@ -3,19 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh, svd
+from scipy.linalg import svd
 from scipy.sparse import csr_array
+from scipy.sparse.linalg import svds
 from sklearn.preprocessing import normalize
 
-from .._threads import Threads
 from .._typing import Bools, Floats
 from ..tables import find_originals
 from ._embedding import NOISELESS
-from ._products import SparseOperator, with_values
-from ._spectrum import whitening
+from ._products import with_values
 
-_SPARE_VECTORS = 10
-_MOST_STEPS = 30
 _FEW = 0.4  # of an average topic's documents
 _OWN = 0.7  # of their words' uses, that strays have to themselves
 _ALIKE = 0.8  # the cosine of two reposts' tf-idf, at the least
@@ -46,13 +43,13 @@ def rescale(counts: csr_array, by_row: Floats, by_column: Floats) -> csr_array:
 
 
 def embed_words(
-    counts: csr_array, idf: Floats, n_topics: int, threads: Threads, random: np.random.Generator
+    counts: csr_array, idf: Floats, n_topics: int, random: np.random.Generator
 ) -> WordEmbedding:
     """Set aside copies, and small blocks with a vector of their own while K topics stand out."""
     # Two halves of the vocabulary show how often documents would be equal by chance.
     halves = np.eye(2)[np.arange(len(idf)) % 2] * random.random((len(idf), 1))
     kept = 1.0 * (find_originals(counts @ halves) == np.arange(counts.shape[0]))
-    embedding, leverages = _embed(counts, idf, kept, n_topics, threads, random)
+    embedding, leverages = _embed(counts, idf, kept, n_topics, random)
     for _ in range(_MOST_ROUNDS):
         # Each of m documents that share a vector among themselves has a leverage of about 1/m.
         are_few = leverages * _FEW * kept.sum() > n_topics
@@ -62,7 +59,7 @@ def embed_words(
         if embedding.is_exact or not is_stray.any():
             break
         kept = kept * ~is_stray
-        without, leverages = _embed(counts, idf, kept, n_topics, threads, random)
+        without, leverages = _embed(counts, idf, kept, n_topics, random)
         if without.n_standing_out < n_topics:
             break
         embedding = without
@@ -77,12 +74,7 @@ def _are_reposts(counts: csr_array, idf: Floats, leverages: Floats) -> Bools:
 
 
 def _embed(
-    counts: csr_array,
-    idf: Floats,
-    kept: Floats,
-    n_topics: int,
-    threads: Threads,
-    random: np.random.Generator,
+    counts: csr_array, idf: Floats, kept: Floats, n_topics: int, random: np.random.Generator
 ) -> tuple[WordEmbedding, Floats]:
     """The embedding, and each document's leverage."""
     lengths = np.sqrt(with_values(counts, counts.data**2) @ idf**2)
@@ -90,7 +82,7 @@ def _embed(
     row_scales = _noise_scales(by_row * (counts @ idf))
     column_scales = _noise_scales(idf * (by_row @ counts))
     matrix = rescale(counts, by_row / row_scales, idf / column_scales)
-    values, vectors = singular_vectors(matrix, n_topics, threads, random)
+    values, vectors = singular_vectors(matrix, n_topics, random)
 
     squares = with_values(matrix, matrix.data**2)
     squared_norms = squares.sum(axis=1), squares.sum(axis=0)
@@ -109,24 +101,13 @@ def _noise_scales(totals: Floats) -> Floats:
 
 
 def singular_vectors(
-    matrix: csr_array, count: int, threads: Threads, random: np.random.Generator
+    matrix: csr_array, count: int, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Up to ``count`` singular values and right vectors, by subspace iteration."""
-    forth, back = SparseOperator(matrix, threads), SparseOperator(matrix.T.tocsr(), threads)
-    width = min(count + _SPARE_VECTORS, *matrix.shape)
-    block = random.standard_normal((matrix.shape[1], width), np.float32)
-    for _ in range(_MOST_STEPS):
-        image = back.times(forth.times(block))
-        basis = whitening((block.T @ block).astype(float), 1e-6)
-        squares, rotation = eigh(basis.T @ (block.T @ image) @ basis)
-        rotation = (basis @ rotation[:, ::-1]).astype(np.float32)
-        squares, block, image = squares[::-1].astype(np.float32), block @ rotation, image @ rotation
-        residual = np.linalg.norm((image - block * squares)[:, :count], axis=0).max()
-        if residual < 2e-3 * squares[min(count, width) - 1] + 1e-6 * squares[0]:
-            break
-        block = image - squares[-1] / 2 * block  # the shift damps what lies outside the block
-    # One step in double precision, which makes the vectors of noiseless counts exact.
-    vectors, values, _ = svd(
-        matrix.T @ np.linalg.qr(matrix @ block[:, :count].astype(float))[0], False
-    )
-    return values[values > 1e-7], vectors[:, values > 1e-7]
+    """Up to ``count`` singular values, the largest first, and their right vectors."""
+    if min(matrix.shape) <= 3 * count:  # Lanczos needs room
+        _, values, vectors = svd(matrix.toarray(), full_matrices=False)
+    else:
+        start = random.standard_normal(min(matrix.shape))
+        _, values, vectors = svds(matrix, count, tol=0.01, v0=start)
+    leading = np.argsort(-values)[: min(count, np.count_nonzero(values > 1e-7))]
+    return values[leading], vectors[leading].T
