@@ -49,16 +49,17 @@ def fit_attributes(
 
     ``rows`` holds the network's A or, for arrows, ``[A, Aᵀ]``.
     """
-    network, counts = whole.network, [start.shape[1]]
-    starts, embeddings = [start], []
-    if not is_too_many_for_cone(network.adjacency, counts[0]):
-        embeddings = _smoothed(network, tokens, counts[0] + _SPARE_DIMENSIONS)
-    if not is_told and embeddings and len(values := embeddings[1][1]) > 2:
-        counts.append(2 + int(np.argmax(values[1:-1] / values[2:])))  # at the widest gap
-    starts += [
+    network, count = whole.network, start.shape[1]
+    counts = set() if is_too_many_for_cone(network.adjacency, count) else {count}
+    width = max(counts, default=0) + _SPARE_DIMENSIONS
+    embeddings = _smoothed(network, tokens, width) if counts or not is_told else []
+    if not is_told:  # also try the numbers after which the singular values fall the most
+        values = np.r_[embeddings[1][1], 1e-9][:width]
+        counts |= set(2 + np.argsort(values[2:] / values[1:-1])[:2])
+    starts = [start] + [
         _cone_mixes(network, vectors[:, :count])
         for vectors, _ in embeddings
-        for count in sorted(set(counts))
+        for count in sorted(counts)
         if 1 < count <= vectors.shape[1]
     ]
     fits = [fit_disjoint(rows, mixes, tokens) for mixes in starts]

@@ -39,12 +39,12 @@ class Tokenizer:
         is_rare &= np.array([coding.categories is None for coding in columns])
         names: list[Any] = [columns[j].name for j in np.flatnonzero(is_rare)]
         # Each range is a parameter of each community, so many columns get few.
-        n_ranges = np.sqrt(values.shape[0] / max(np.sum(~is_rare), 1)) / 2
+        n_ranges = np.sqrt(values.shape[0] / max(np.sum(~is_rare), 1))
         cuts, ranks = {}, [0.0] * len(names)
         for j in np.flatnonzero(~is_rare).tolist():
             column = values[:, [j]].toarray().ravel()
             known = column[~np.isnan(column)]
-            levels, count = np.unique(known), round(np.clip(n_ranges, 2, _MOST_RANGES))
+            levels, count = np.unique(known), round(np.clip(n_ranges, 3, _MOST_RANGES))
             if columns[j].categories is None and len(levels) > min(_MOST_LEVELS, len(known) / 2):
                 cuts[j] = np.unique(np.quantile(known, np.arange(1, count) / count))
                 names += _name_ranges(columns[j], cuts[j])
