@@ -1,110 +1,109 @@
-"""Go-CART on six real tables: held-out likelihood, gaps, and what it says by chance."""
+"""Go-CART on real tables: held-out likelihood, the graphs that it reports, and chance findings.
 
-import argparse
+python -m benchmarks.gocart_real [likelihoods] [graphs] [gaps] [differences] [false_splits]
+"""
+
+import sys
 import time
-import warnings
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
-from scipy.stats import multivariate_normal
-from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.mixture import GaussianMixture
+from scipy.optimize import minimize
+from scipy.signal import lfilter
+from scipy.special import expit, gammaln
+from scipy.stats import t as student
+from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 
+import sklearn_graphlearn as gl
 from benchmarks.common import data_file, show
-from sklearn_graphlearn import GoCARTGraphRegressor, RegularizationPath, StableGraphicalLasso
 
-TABLES = "sachs", "bfi", "dass", "tcga", "chicago", "sp20"
-SETTINGS = {"defaults": {}, "linear": {"mean": "linear"}, "student": {"distribution": "student"}}
+# A table, and for a series the share of its dates at which a test of the next fifth starts.
+SERIES = [(name, cut) for name in ("chicago", "stocks", "ff30", "sp20") for cut in (0.4, 0.6, None)]
+TASKS = [(name, None) for name in ("sachs", "bfi", "dass", "tcga", "hads", "wine")] + SERIES
+SET_ASIDE = "hads", "wine", "sp20"  # no default was chosen with these in view
 
 
-def load(name, year=None):
-    """Training X and Y, and test X and Y; with ``year``, the test is the three years from it."""
+def load(name, cut=None, noise=True):
+    """Training X and Y, and test X and Y. Noise on whole numbers keeps ties from earning nats."""
     table = pd.read_csv(data_file(f"covariance/{name}.csv"))
     if "x_date" in table:
         table["x_date"] = pd.to_datetime(table["x_date"])
-    if year:
-        table = table[table["x_date"].dt.year < year + 3]
-    is_test = table["x_date"].dt.year >= year if year else table["test"] == 1
-    X, Y = table.filter(regex="^x_"), table.filter(regex="^y_")
+    if cut:
+        table = table.assign(test=table.index >= cut * len(table))[: int((cut + 0.2) * len(table))]
+    X, Y, is_test = table.filter(regex="^x_"), table.filter(regex="^y_"), table["test"] == 1
+    is_whole = noise & (Y.fillna(0) % 1 == 0).all().to_numpy()
+    Y = Y + is_whole * np.random.default_rng(0).uniform(-0.5, 0.5, Y.shape)
     return X[~is_test], Y[~is_test], X[is_test], Y[is_test]
 
 
-def encode(X, X_test):
+def ridge_and_one_graph(X, Y, X_test, Y_test):
+    """The score of a ridge mean with one cross-validated graphical lasso of its residuals."""
     both = pd.concat([X, X_test])
     dates = {name: both[name].astype("int64") for name in both.select_dtypes("datetime")}
     columns = pd.get_dummies(both.assign(**dates)).to_numpy(float)
-    return np.split(StandardScaler().fit(columns[: len(X)]).transform(columns), [len(X)])
-
-
-def one_graph(A, residuals, A_test, test_residuals):
-    """One graphical lasso, with alpha by five-fold cross-validation."""
-    search = GridSearchCV(StableGraphicalLasso(), {"alpha": np.geomspace(1e-4, 0.5, 16)})
-    return search.fit(residuals).score(test_residuals)
-
-
-def mixture_of_experts(A, residuals, A_test, test_residuals):
-    """Normal components under a logistic gate; their number and ridge suit the last quarter."""
-
-    def score(k, ridge, A, rows, A_new, new_rows):
-        mixture = GaussianMixture(k, reg_covar=ridge, random_state=0).fit(rows)
-        labels, log_gates = mixture.predict(rows), np.log(mixture.weights_)
-        if len(set(labels)) == k > 1:
-            log_gates = LogisticRegression(C=0.1).fit(A, labels).predict_log_proba(A_new)
-        laws = map(multivariate_normal, mixture.means_, mixture.covariances_)
-        densities = np.transpose([law.logpdf(new_rows) for law in laws])
-        return logsumexp(log_gates + densities, axis=1).mean()
-
-    cut = 3 * len(A) // 4
-    parts = A[:cut], residuals[:cut], A[cut:], residuals[cut:]
-    if len(np.unique(A[cut:], axis=0)) < len(np.unique(A[:cut], axis=0)) < 20:  # sorted by class
-        last = np.arange(len(A)) % 4 == 3
-        parts = A[~last], residuals[~last], A[last], residuals[last]
-    grid = [(k, ridge) for k in (1, 2, 4, 8) for ridge in (0.002, 0.03, 0.3)]
-    with warnings.catch_warnings(action="ignore"):
-        best = max(grid, key=lambda choice: score(*choice, *parts))
-        return score(*best, A, residuals, A_test, test_residuals)
-
-
-def peer_score(X, Y, X_test, Y_test, forest=False, law=one_graph):
-    """A ridge or a random forest for the mean, and ``law`` for the standardised residuals."""
-    (A, A_test), Y, Y_test = encode(X, X_test), Y.to_numpy(), Y_test.to_numpy()
-    if forest:
-        options = {"min_samples_leaf": 10, "max_features": 0.5, "random_state": 0}
-        mean = RandomForestRegressor(60, oob_score=True, **options).fit(A, Y)
-        residuals = Y - mean.oob_prediction_
-    else:
-        mean = RidgeCV(np.geomspace(1e-2, 1e5, 22)).fit(A, Y)
-        residuals = Y - mean.predict(A)
+    A, A_test = np.split(StandardScaler().fit(columns[: len(X)]).transform(columns), [len(X)])
+    mean = RidgeCV(np.geomspace(1e-2, 1e5, 22)).fit(A, Y)
+    residuals, new = Y.to_numpy() - mean.predict(A), Y_test.to_numpy() - mean.predict(A_test)
     scale = residuals.std(axis=0)
-    standard = residuals / scale, A_test, (Y_test - mean.predict(A_test)) / scale
-    return law(A, *standard) - np.log(scale).sum()
+    search = GridSearchCV(gl.StableGraphicalLasso(), {"alpha": np.geomspace(1e-4, 0.5, 16)})
+    return search.fit(residuals / scale).score(new / scale) - np.log(scale).sum()
 
 
-def likelihoods(tasks, with_peers):
-    rows = []
-    for name, year in tasks:
-        X, Y, *test = load(name, year)
-        baseline, row = peer_score(X, Y, *test), {"table": name, "from": year or ""}
-        for label, options in SETTINGS.items():
-            start = time.process_time()
-            model = GoCARTGraphRegressor(**options).fit(X, Y)
-            seconds, row[label] = time.process_time() - start, model.score(*test) - baseline
-            if not options:
-                edges = model.leaf_summary()["n_edges"].mean() / (Y.shape[1] * (Y.shape[1] - 1) / 2)
-                row |= {"leaves": model.n_leaves_, "share of pairs": edges, "seconds": seconds}
-        if with_peers:
-            row["forest"] = peer_score(X, Y, *test, forest=True) - baseline
-            row["experts"] = peer_score(X, Y, *test, law=mixture_of_experts) - baseline
-        rows.append(row)
-    show("Held-out nats a row over a ridge mean with one graphical lasso", rows)
-    summary = pd.DataFrame(rows)[list(SETTINGS)].agg(["mean", "median", "min"])
-    show("Over these", summary.reset_index())
+def garch_deviations(y, n):
+    """One step ahead, under the GARCH(1, 1) with Student noise that fits the first n values."""
+
+    def deviations(raw):
+        lasting, share = expit(raw[:2])
+        a, b, usual = lasting * share, lasting * (1 - share), y[:n].var() * np.exp(raw[2])
+        return np.sqrt(usual + lfilter([0, a], [1, -b], y**2 - usual))
+
+    def cost(raw):
+        freedom = 2 + np.exp(raw[3])
+        scales = deviations(raw)[:n] * np.sqrt(1 - 2 / freedom)
+        return -student.logpdf(y[:n], freedom, scale=scales).mean()
+
+    return deviations(minimize(cost, [3, -2.5, 0, 1.5], bounds=[(-6, 6)] * 4).x)
 
 
+def dcc_garch(Y, Y_test):
+    """The score of Engle's dynamic correlations with Student rows, one step ahead.
+
+    Its rates, the shrinkage of its target and its tails suit the last quarter of the training rows.
+    """
+    (n, p), rows = Y.shape, (pd.concat([Y, Y_test]) - Y.mean()).to_numpy()
+    deviations = np.column_stack([garch_deviations(y, n) for y in rows.T])
+    Z = rows / deviations
+
+    def scores(start, stop, a, b, shrinkage):
+        target = np.corrcoef(Z[:start].T)
+        usual = (target.sum() - p) / (p * p - p)
+        target = (1 - shrinkage) * target + shrinkage * (usual + (1 - usual) * np.eye(p))
+        Q = target + lfilter([0, a], [1, -b], Z[:stop, :, None] * Z[:stop, None] - target, axis=0)
+        Q, z = Q[start:], Z[start:stop] * np.sqrt(Q[start:].diagonal(axis1=1, axis2=2))
+        distances = np.sum(z * np.linalg.solve(Q, z[..., None])[..., 0], axis=1)
+        log_det = np.linalg.slogdet(Q)[1] - np.log(Q.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        return {
+            v: np.mean(-(v + p) / 2 * np.log1p(distances / (v - 2)) - log_det / 2)
+            + gammaln((v + p) / 2)
+            - gammaln(v / 2)
+            - p / 2 * np.log((v - 2) * np.pi)
+            for v in (4, 6, 8, 11, 15, 20, 30)
+        }
+
+    rates = (0, 0), (0.002, 0.99), (0.005, 0.98), (0.005, 0.992), (0.01, 0.98), (0.02, 0.95)
+    trials = {
+        (*pair, shrinkage, freedom): score
+        for pair in rates
+        for shrinkage in (0, 0.1, 0.25, 0.5)
+        for freedom, score in scores(3 * n // 4, n, *pair, shrinkage).items()
+    }
+    *best, freedom = max(trials, key=trials.get)
+    return scores(n, len(Z), *best)[freedom] - np.log(deviations[n:]).sum(axis=1).mean()
+
+
+#REST
 def gaps():
     X, Y, *test = load("bfi")
     whole, rows = GoCARTGraphRegressor().fit(X, Y).score(*test), []

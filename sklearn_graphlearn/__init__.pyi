@@ -9,6 +9,7 @@ from .admm import solve_network_lasso as solve_network_lasso
 from .cluster import ConvexClustering as ConvexClustering
 from .community import SVMConeCommunities as SVMConeCommunities
 from .community import SVMConeTopics as SVMConeTopics
+from .covariance import Gaussianizer as Gaussianizer
 from .covariance import NetworkGraphicalLasso as NetworkGraphicalLasso
 from .covariance import StableGraphicalLasso as StableGraphicalLasso
 from .ensemble import BoostedNetworkLassoClassifier as BoostedNetworkLassoClassifier

@@ -1,48 +1,42 @@
-"""Gaussian graphical models: the graphical lasso, and the choice of its penalty."""
+"""Dependence graphs: Gaussianized rows, the graphical lasso, and tests of its edges."""
 
-from ._differences import EdgeEvidence, edge_differences, edge_evidence
-from ._edges import edge_summary, to_networkx
+# ruff: noqa: F401 (this file only gathers names)
+from ._density import (
+    Tails,
+    covariance_over_scatter,
+    expected_log_density,
+    fit_tails,
+    log_density,
+    log_kernel,
+)
+from ._edges import PairTable
+from ._evidence import EdgeEvidence, edge_evidence
+from ._gaps import condition, impute, observed_mean, observed_variance
+from ._gaussianizer import Gaussianizer
 from ._graphical_lasso import StableGraphicalLasso, as_estimator
+from ._joint_fit import JointSettings, fit_nodes
 from ._matrices import (
     floor_variances,
     matrices_of_rows,
     partial_correlations,
+    ridge_inverse,
     symmetric_inverse,
     to_correlation,
 )
 from ._network import NetworkGraphicalLasso
+from ._node_rows import NodeRows
+from ._pooling import NodeEvidence
+from ._ranks import is_coarse, latent_rows, normal_scores
+from ._redundancy import Redundancy, find_redundancy, no_redundancy
 from ._selection import (
-    Folds,
     Regularization,
     chance_alpha,
-    choose_regularization,
-    edge_cost,
-    refit_penalty,
+    held_out_cost,
+    minimize,
+    rough_precision,
     select_and_refit,
+    tune_strength,
 )
 from ._solver import Estimate, solve_graphical_lasso
-
-__all__ = [
-    "EdgeEvidence",
-    "Estimate",
-    "Folds",
-    "NetworkGraphicalLasso",
-    "Regularization",
-    "StableGraphicalLasso",
-    "as_estimator",
-    "chance_alpha",
-    "choose_regularization",
-    "edge_cost",
-    "edge_differences",
-    "edge_evidence",
-    "edge_summary",
-    "floor_variances",
-    "matrices_of_rows",
-    "partial_correlations",
-    "refit_penalty",
-    "select_and_refit",
-    "solve_graphical_lasso",
-    "symmetric_inverse",
-    "to_correlation",
-    "to_networkx",
-]
+from ._time import Clock, warn_of_memory
+from ._variables import prepare_rows, read_variables

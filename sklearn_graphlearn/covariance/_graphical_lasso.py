@@ -1,6 +1,7 @@
 """scikit-learn's graphical lasso, on a solver that copes with any covariance matrix."""
 
 import warnings
+from functools import cache
 from math import inf, isfinite, log, pi
 from numbers import Integral, Real
 from typing import Any, Self
@@ -11,29 +12,33 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.covariance import GraphicalLasso
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array, check_scalar
+from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._estimator import Estimator
 from .._kernel import kernel
 from .._memory import require_memory
-from .._typing import Floats
+from .._typing import Floats, Ints
 from .._validation import check_option, fitting, read_rows
-from ..selection import N_FOLDS, make_folds
-from ..tables import (
-    find_originals,
-    is_table,
-    merge_copies,
-    read_matrix,
-    refuse_covariance,
-    shuffle_rows,
-    unmask,
-)
-from ._edges import edge_summary, to_networkx
+from ..selection import N_FOLDS
+from ..tables import as_rows, find_originals, is_table, merge_copies, refuse_covariance, unmask
+from ._density import log_density
+from ._edges import PairTable
+from ._evidence import EdgeEvidence, edge_evidence
+from ._gaps import impute
 from ._matrices import floor_variances, partial_correlations, to_correlation
 from ._node_rows import NodeRows
-from ._selection import Folds, choose_regularization, select_and_refit
+from ._ranks import latent_rows
+from ._selection import (
+    Regularization,
+    held_out_cost,
+    rough_precision,
+    select_and_refit,
+    tune_strength,
+)
 from ._solver import Estimate, solve_graphical_lasso
+from ._time import warn_of_memory
+from ._variables import dates_of, prepare_rows, read_times, read_variables
 
 _MAX_ASYMMETRY, _ROUNDING = 1e-5, 5e-16
 _MATRICES, _MATRICES_TO_CHOOSE = 12, 80  # of size p x p, held at once
@@ -55,22 +60,24 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
         its own, and ``np.inf`` forbids an edge; its diagonal is ignored. So that a singular S
         has a solution, no pair's is taken below 1e-8 times its two standard deviations.
         ``"auto"`` chooses the penalties on five folds of the rows, whatever the columns' units:
-        one alpha on the correlation scale selects the edges, and these are then freed of it as
-        far as the held-out rows bear out.
+        one alpha on the correlation scale selects the edges, and these are then freed of it if
+        that predicts better. It also allows missing values. Under a number, the fitted model keeps
+        the rows, so that :meth:`edge_summary` can test them when it is called.
     mode : {"cd", "lars"}, default="cd"
-        Accepted as in scikit-learn, and unused: each column is solved exactly.
+        Has no effect. It picks scikit-learn's inner solver, and here each column is solved
+        exactly. Like ``enet_tol`` and ``eps``, it is accepted so that a call to that class runs.
     covariance : "precomputed" or None, default=None
         With ``"precomputed"``, :meth:`fit` takes S in place of the rows.
     tol : float, default=1e-4
         The duality gap at which to stop: a bound on the objective's excess over its minimum.
     enet_tol : float, default=1e-4
-        Accepted as in scikit-learn, and unused.
+        Has no effect; ``tol`` alone sets the accuracy.
     max_iter : int, default=10_000
         The most sweeps over the columns.
     verbose : bool, default=False
         Print the sweeps, objective and gap of each fit.
     eps : float, default=2.2e-16
-        Accepted as in scikit-learn, and unused.
+        Has no effect.
     assume_centered : bool, default=False
         Take the mean to be zero.
     warm_start : bool, default=False
@@ -125,9 +132,12 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
     >>> X = np.random.default_rng(0).normal(size=(500, 20))
     >>> X[:, 1] += X[:, 0]
     >>> StableGraphicalLasso(alpha="auto").fit(X).edge_summary().round(1)
-       source  target  partial_correlation
-    0       0       1                  0.7
+       source  target  partial_correlation  lower  upper  q_value
+    0       0       1                  0.7    0.6    0.7      0.0
     """
+
+    _evidence: EdgeEvidence | None = None
+    _rows: tuple[Floats, pd.Index | None] | None = None
 
     def __init__(
         self,
@@ -169,7 +179,8 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows, or their covariance matrix under ``covariance="precomputed"``.
+            The rows, or their covariance matrix under ``covariance="precomputed"``. Ordered
+            categories count as their codes, and an index of dates as time.
         y : None
             Ignored.
 
@@ -183,13 +194,18 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
             init = Estimate(self.precision_, self.covariance_, inf, inf, 0)
         with fitting(self):
             self._check_params()
-            X = self._read(X)
-            location, emp_cov = self._moments(X)
+            dates, X = dates_of(X), self._read(X)
+            is_tuned = isinstance(self.alpha, str)
+            filled = impute(X, draw=True) if is_tuned and not np.isinf(X).any() else X
+            location, emp_cov = self._moments(filled)
             penalty: Floats | float
-            if isinstance(self.alpha, str):
-                penalty, init = self._choose_penalty(X - location, emp_cov)
+            self._evidence = self._rows = None
+            if is_tuned:
+                penalty, init = self._choose_penalty(filled - location, find_originals(X), emp_cov)
+                self._evidence = _test_rows(X, dates, warn=True)
             else:
                 penalty = self._penalty(len(emp_cov))
+                self._rows = None if self.covariance else (X.copy(), dates)
             solution = self._solve(emp_cov, penalty, init)
         if solution.gap > self.tol:
             warnings.warn(
@@ -204,31 +220,76 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
             )
         return self._adopt(location, solution)
 
-    def to_networkx(self) -> nx.Graph:
-        """The conditional dependence graph.
-
-        Returns
-        -------
-        graph : networkx.Graph
-            A node for each column, under its name or position. Each edge has a
-            ``partial_correlation``, −Ω_jk / √(Ω_jj·Ω_kk), and its magnitude as ``weight``.
-        """
-        return to_networkx(*self._graph())
-
-    def edge_summary(self) -> pd.DataFrame:
+    def edge_summary(
+        self, *, fdr: float | str | None = "auto", min_strength: float | None = None
+    ) -> pd.DataFrame:
         """A table of the edges, the strongest first.
+
+        Every pair is tested on the rows' ranks, after memory and volatility have been taken out
+        along any dates. So skewed columns and wild values make no edges.
+
+        Parameters
+        ----------
+        fdr : "auto", float or None, default="auto"
+            The false discovery rate among the edges; 1 lets every pair pass. None gives the
+            lasso's own edges and values. ``"auto"`` is 0.05 if alpha was chosen, and else None.
+        min_strength : float, optional
+            Leave out edges whose partial correlation is smaller in magnitude. By default 0.1 with
+            an ``fdr``, and 0 without.
 
         Returns
         -------
         edges : DataFrame
-            ``source``, ``target`` and ``partial_correlation``.
+            ``source``, ``target`` and ``partial_correlation``; the test's 95% interval, from
+            ``lower`` to ``upper``; and ``q_value``, the least ``fdr`` at which the pair passes.
         """
-        return edge_summary(*self._graph())
+        return self._pairs().edge_summary(fdr, min_strength)
 
-    def _graph(self) -> tuple[Floats, np.ndarray]:
+    def to_networkx(
+        self, *, fdr: float | str | None = "auto", min_strength: float | None = None
+    ) -> nx.Graph:
+        """The edges of :meth:`edge_summary`, as a graph.
+
+        Returns
+        -------
+        graph : networkx.Graph
+            A node for each variable. Each edge has that table's columns, the magnitude of its
+            partial correlation as ``weight``, and the inverse of that as ``distance``.
+        """
+        return self._pairs().to_networkx(fdr, min_strength)
+
+    def node_summary(
+        self, *, fdr: float | str | None = "auto", min_strength: float | None = None
+    ) -> pd.DataFrame:
+        """How central each variable is among the edges of :meth:`edge_summary`.
+
+        Returns
+        -------
+        nodes : DataFrame
+            Indexed by variable: its ``degree``; ``strength`` and ``expected_influence``, the sums
+            of its partial correlations without and with their signs; and ``variance_explained``,
+            the share of its normal scores' variance that all other variables explain.
+        """
+        return self._pairs().node_summary(fdr, min_strength)
+
+    def score(self, X_test: ArrayLike, y: None = None) -> float:
+        """The mean normal log-likelihood of a row, in nats; one scores the values that it has."""
+        check_is_fitted(self)
+        rows = as_rows(X_test)
+        rows = read_variables(validate_data(self, rows, reset=False, skip_check_array=True))
+        return float(log_density(rows - self.location_, self.precision_, inf).mean())
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = isinstance(self.alpha, str)
+        return tags
+
+    def _pairs(self) -> PairTable:
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
-        return partial_correlations(self.precision_), names
+        evidence = self._evidence if self._rows is None else _test_rows(*self._rows, warn=False)
+        partial = partial_correlations(self.precision_)
+        return PairTable(names, evidence, partial, hasattr(self, "alpha_"))
 
     def _adopt(self, location: Floats, solution: Estimate) -> Self:
         """Take a solution as the fitted state."""
@@ -261,7 +322,7 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
         options = {"dtype": np.float64, "ensure_min_samples": minimum, "ensure_all_finite": False}
         if not is_table(X):
             return validate_data(self, unmask(X), **options)
-        return check_array(read_matrix(read_rows(self, X, reset=True)), **options)
+        return check_array(read_variables(read_rows(self, X, reset=True)), **options)
 
     def _moments(self, X: Floats) -> tuple[Floats, Floats]:
         """The mean, and the covariance with its variances floored."""
@@ -289,7 +350,7 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
                 name = getattr(self, "feature_names_in_", range(p))[row]
                 raise ValueError(
                     f"Column {name!r} of X contains NaN, infinity or a value too large to square. "
-                    "Drop or impute those rows."
+                    "Drop those rows or, for NaN, let alpha='auto' use the rest of them."
                 )
             raise ValueError(
                 "A precomputed covariance must be symmetric with no negative variance, and row "
@@ -313,17 +374,30 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
             f"not {self.alpha!r}."
         )
 
-    def _choose_penalty(self, centered: Floats, emp_cov: Floats) -> tuple[Floats, Estimate]:
+    def _choose_penalty(
+        self, centered: Floats, originals: Ints, emp_cov: Floats
+    ) -> tuple[Floats, Estimate]:
         """Set ``alpha_`` and ``penalty_``; return the latter, and a start for the solver."""
-        correlation, units = to_correlation(emp_cov)
-        standard = centered / np.sqrt(emp_cov.diagonal())
-        rows, weights = merge_copies(find_originals(standard), np.ones(len(standard)))
-        labels = make_folds(shuffle_rows(standard := standard[rows], weights=weights))
-        parts = NodeRows(standard, weights, labels, N_FOLDS)
+        (correlation, units), p = to_correlation(emp_cov), len(emp_cov)
+        rows, weights = merge_copies(originals, np.ones(len(centered)))
+        standard = NodeRows(centered[rows] / np.sqrt(emp_cov.diagonal()), weights, 0 * rows, 1)
+        folds = standard._replace(nodes=standard.folds(), n_nodes=N_FOLDS)
         n_rows = weights.sum() ** 2 / (weights @ weights)  # Kish's effective number
-        choice = choose_regularization(Folds(parts.scatters(), parts.sizes(), n_rows), refit=True)
-        penalty, start = select_and_refit(correlation, choice, n_rows, self.tol)
-        self.alpha_, self.penalty_ = choice.alpha, penalty * units
+        scatters, shares = folds.scatters() / len(centered), folds.sizes() / len(centered)
+
+        @cache
+        def cost(choice: Regularization) -> float:
+            total = 0.0
+            for scatter, share in zip(scatters, shares, strict=True):
+                training = (correlation - scatter) / max(1 - share, 1e-9) + np.eye(p) / n_rows**2
+                precision = rough_precision(training, choice, max(n_rows * (1 - share), 1))
+                total += n_rows * held_out_cost(precision, scatter, share)
+            return total
+
+        choice = min((tune_strength(cost, refit) for refit in (True, False)), key=cost)
+        self.alpha_ = choice.alpha(p, n_rows)
+        penalty, start = select_and_refit(correlation, self.alpha_, choice.refit, n_rows, self.tol)
+        self.penalty_ = penalty * units
         return self.penalty_, start._replace(
             precision=start.precision / units, covariance=start.covariance * units
         )
@@ -340,6 +414,16 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
                 "positive semi-definite: clip its negative eigenvalues, or raise alpha."
             )
         return solution
+
+
+def _test_rows(values: Floats, dates: pd.Index | None, warn: bool) -> EdgeEvidence:
+    """What the Gaussianized rows say of each pair."""
+    rows, weights = merge_copies(find_originals(values), np.ones(len(values)))
+    times = read_times([] if dates is None else [dates.to_series()], len(values))[:, rows]
+    core, redundancy, clock = prepare_rows(values[rows], times, np.ones(len(times), bool))
+    if warn and clock is None:
+        warn_of_memory(core, "Index X by date, or pass it through Gaussianizer with its times.")
+    return edge_evidence(latent_rows(core), weights).with_redundant(redundancy)
 
 
 def as_estimator(mean: Floats, penalty: Floats, solution: Estimate) -> StableGraphicalLasso:

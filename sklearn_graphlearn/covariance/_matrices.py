@@ -38,3 +38,10 @@ def symmetric_inverse(matrix: Floats) -> Floats:
 def partial_correlations(precision: Floats) -> Floats:
     """−Ω_jk / √(Ω_jj·Ω_kk) for one matrix or a stack, with zeros on the diagonal."""
     return 0.0 - to_correlation(precision)[0] * (1 - np.eye(precision.shape[-1]))
+
+
+def ridge_inverse(rows: Floats) -> Floats:
+    """The precision matrix of standard rows, drawn to the identity as far as so few call for."""
+    n, p = rows.shape
+    ridge = max((p / n) ** 2, 1e-6)
+    return np.linalg.inv(rows.T @ rows / n + ridge * np.eye(p)) * (1 + ridge)

@@ -1,6 +1,7 @@
 """A dependence graph at each node of the user's graph."""
 
-from math import log, pi
+from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
@@ -16,15 +17,38 @@ from .._process import one_blas_thread
 from .._typing import Floats, Ints
 from .._validation import check_number, check_option, check_sample_weight, fitting, read_rows
 from ..admm import equal_clusters
-from ..graph import Graph, RowMapper, new_mapper
+from ..graph import Graph, RowMapper, Rows, new_mapper
 from ..tables import as_labels, as_rows, find_originals, merge_copies, preview, refuse_covariance
-from ._differences import EdgeEvidence, edge_differences, edge_evidence
-from ._edges import edge_summary, to_networkx
+from ._density import log_density
+from ._edges import PairTable
 from ._joint_fit import JointSettings, fit_nodes
 from ._matrices import matrices_of_rows, partial_correlations, symmetric_inverse
 from ._node_rows import NodeRows, OneNode
+from ._pooling import NodeEvidence
+from ._time import warn_of_memory
+from ._variables import Prepared, dates_of, prepare_rows, read_times, read_variables
 
 _MATRICES = 16  # of size p x p, held at once for each node
+
+
+@dataclass
+class _Tests:
+    """The training rows, which are made ready for tests when one is first asked for."""
+
+    rows: NodeRows
+    times: Floats
+    graph: Graph
+    settings: JointSettings
+
+    @cached_property
+    def prepared(self) -> Prepared:
+        columns = np.vstack([self.times, self.rows.nodes])  # the nodes may be a panel's series
+        return prepare_rows(self.rows.values, columns, np.arange(len(columns)) < len(self.times))
+
+    @cached_property
+    def evidence(self) -> NodeEvidence:
+        rows = self.rows._replace(values=self.prepared.values, n_nodes=self.graph.n_nodes)
+        return NodeEvidence(rows, self.graph, self.settings)
 
 
 class NetworkGraphicalLasso(Estimator):
@@ -38,6 +62,9 @@ class NetworkGraphicalLasso(Estimator):
                                             + fusion·Σ_edges weight·φ(Ω_j − Ω_k)
 
     With numbers for ``alpha`` and ``fusion``, ``precisions_`` is that minimiser, with exact zeros.
+    Where alpha is chosen, each node's variables are first divided by their own deviations, so that
+    only the dependence is fused. The graphs that it reports hold the edges that pass a test on
+    Gaussianized rows; the fitted model keeps the training rows for that.
 
     Parameters
     ----------
@@ -55,7 +82,8 @@ class NetworkGraphicalLasso(Estimator):
         which whole graphs change at few places; or its square, under which they drift.
     standardize : bool, default=True
         Whether the objective is that of variables divided by their standard deviation about the
-        nodes' means. The attributes are in the units of X either way.
+        nodes' means. The attributes are in the units of X either way. It is always so under
+        ``alpha="auto"``.
     assume_centered : bool, default=False
         Take every mean to be zero. Otherwise a node has its own mean, unless it has under 2 rows
         (under 10 with an ``"auto"``): then it borrows one from its neighbours.
@@ -80,7 +108,8 @@ class NetworkGraphicalLasso(Estimator):
     means_ : ndarray of shape (n_nodes, n_variables)
         Each node's mean.
     node_clusters_ : ndarray of shape (n_nodes,)
-        Labels from 0 up, shared by each connected set of nodes whose matrices are identical.
+        Labels from 0 up, shared by each connected set of nodes whose matrices are identical,
+        but for their own scales under ``alpha="auto"``.
     n_clusters_ : int
         The number of those sets.
     node_coordinates_ : DataFrame
@@ -152,7 +181,8 @@ class NetworkGraphicalLasso(Estimator):
         Parameters
         ----------
         X : DataFrame or array-like of shape (n_samples, n_features)
-            The graph's columns and the variables.
+            The graph's columns and the variables, which may be ordered categories and have
+            missing values. A date among the graph's columns, or as the index, counts as time.
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -165,22 +195,25 @@ class NetworkGraphicalLasso(Estimator):
         """
         with fitting(self), one_blas_thread():
             settings = self._settings()
-            rows, nodes = self._read_training(X, sample_weight)
+            rows, nodes, times = self._read_training(X, sample_weight)
             graph, placed = self.mapper_.graph_, rows.take(nodes >= 0)
             placed = placed._replace(nodes=nodes[nodes >= 0], n_nodes=graph.n_nodes)
-            models = fit_nodes(placed, self.mapper_.join_components(placed.counts() > 0), settings)
+            joined = self.mapper_.join_components(placed.counts() > 0)
+            models = fit_nodes(placed, joined, settings)
             listing, self.graph_ = self.mapper_.listing_, self.mapper_.listed_graph
             self.means_, self.precisions_ = models.means[listing], models.precisions[listing]
             self.covariances_ = symmetric_inverse(self.precisions_)
-            entries = self.precisions_.reshape(graph.n_nodes, -1)
+            entries = models.standard[listing].reshape(graph.n_nodes, -1)
             self.node_clusters_ = equal_clusters(entries, self.graph_.edges)
             self.n_clusters_ = int(self.node_clusters_.max()) + 1
             self.alpha_, self.fusion_ = models.strengths
             self.refit_, self.n_iter_ = models.is_refit, models.n_iter
             # Each of the mapper's nodes has its position in the attributes, and −1 stays −1.
             self._positions = np.append(np.argsort(np.arange(graph.n_nodes)[listing]), -1)
-            residuals = placed.values - models.means[placed.nodes]
-            self._residuals = placed._replace(values=residuals, nodes=self._positions[placed.nodes])
+            self._tests = _Tests(placed, times[:, nodes >= 0], joined, settings)
+            if settings.alpha is None and self._tests.prepared.clock is None:
+                cure = "Index X by date, or give the graph a column of dates."
+                warn_of_memory(placed.values, cure)
             self._pooled = None
             if self.mapper_.pools_unknown_rows:
                 self._pooled = fit_nodes(rows, Graph.chain(1), settings)
@@ -218,10 +251,8 @@ class NetworkGraphicalLasso(Estimator):
         (values, nodes), (means, precisions) = self._place(X), self._models()
         scores = np.empty(len(values))
         for node, rows in pd.Series(nodes).groupby(nodes).indices.items():
-            residuals, precision = values[rows] - means[node], precisions[node]
-            distances = np.sum(residuals @ precision * residuals, axis=1)
-            scores[rows] = np.linalg.slogdet(precision)[1] - distances
-        return (scores - values.shape[1] * log(2 * pi)) / 2
+            scores[rows] = log_density(values[rows] - means[node], precisions[node], np.inf)
+        return scores
 
     def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
         """Return the mean log-likelihood of some rows.
@@ -243,64 +274,48 @@ class NetworkGraphicalLasso(Estimator):
         scores = self.score_samples(X)
         return float(np.average(scores, weights=check_sample_weight(sample_weight, len(scores))))
 
-    def to_networkx(self, node: Any) -> nx.Graph:
-        """Return one node's conditional dependence graph.
-
-        Parameters
-        ----------
-        node : label
-            One of ``graph_.nodes``.
-
-        Returns
-        -------
-        graph : networkx.Graph
-            A node for each variable. Each edge has a ``partial_correlation``, and its magnitude
-            as ``weight``.
-        """
-        return to_networkx(self._partial(self._find(node)), self.variable_names_, name=str(node))
-
-    def edge_summary(self, node: Any) -> pd.DataFrame:
+    def edge_summary(
+        self, node: Any, *, fdr: float | str | None = "auto", min_strength: float | None = None
+    ) -> pd.DataFrame:
         """Return a table of one node's edges, the strongest first.
 
+        For each pair, the test pools the rows of the neighbouring nodes that the fit finds alike.
+
         Parameters
         ----------
         node : label
-            One of ``graph_.nodes``.
-
-        Returns
-        -------
-        edges : DataFrame
-            ``source``, ``target`` and ``partial_correlation``.
+            One of ``graph_.nodes``. A list of them pools just their own rows.
+        fdr, min_strength
+            As in :meth:`StableGraphicalLasso.edge_summary`, which describes the table.
         """
-        return edge_summary(self._partial(self._find(node)), self.variable_names_)
+        return self._pairs(node, pool=True).edge_summary(fdr, min_strength)
+
+    def to_networkx(
+        self, node: Any, *, fdr: float | str | None = "auto", min_strength: float | None = None
+    ) -> nx.Graph:
+        """Return the edges of :meth:`edge_summary`, as :meth:`StableGraphicalLasso.to_networkx`."""
+        return self._pairs(node, pool=True).to_networkx(fdr, min_strength, name=str(node))
+
+    def node_summary(
+        self, node: Any, *, fdr: float | str | None = "auto", min_strength: float | None = None
+    ) -> pd.DataFrame:
+        """Return the variables' centralities, as :meth:`StableGraphicalLasso.node_summary`."""
+        return self._pairs(node, pool=True).node_summary(fdr, min_strength)
 
     def edge_differences(
-        self, a: Any, b: Any, *, fdr: float | None = 0.05, min_change: float | None = None
+        self, a: Any, b: Any, *, fdr: float | None = 0.05, min_change: float | None = 0
     ) -> pd.DataFrame:
-        """Return the edges in which two nodes differ, as far as a test on their rows supports.
+        """Return the pairs in which two nodes differ, by a test on each side's own rows.
 
         Parameters
         ----------
         a, b : label or list of labels
-            Nodes of ``graph_``. A list pools its nodes' rows, and averages their matrices. The
-            test takes rows to be independent, and needs 8 on each side.
-        fdr : float or None, default=0.05
-            The false discovery rate, over all pairs of variables. With None, every edge that is
-            gained, lost or reversed is listed.
-        min_change : float, default=None
-            Also list edges that both have, if their partial correlations differ by this much.
-
-        Returns
-        -------
-        differences : DataFrame
-            ``source``, ``target``, ``partial_correlation_a``, ``partial_correlation_b``,
-            ``difference``, ``change``, ``p_value`` and ``q_value``; the largest difference first.
+            Nodes of ``graph_``. A list pools its nodes' rows. The test needs 8 on each side.
+        fdr, min_change
+            As in :meth:`GoCARTGraphRegressor.edge_differences`, which describes the table.
         """
-        first, second = self._find(a), self._find(b)
-        graphs = self._partial(first), self._partial(second)
-        evidence = self._evidence(first), self._evidence(second)
-        names = self.variable_names_
-        return edge_differences(*graphs, *evidence, names, fdr=fdr, min_change=min_change)
+        first, second = self._pairs(a, pool=False), self._pairs(b, pool=False)
+        return first.edge_differences(second, fdr, min_change)
 
     @property
     def node_coordinates_(self) -> pd.DataFrame:
@@ -309,7 +324,7 @@ class NetworkGraphicalLasso(Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _settings(self) -> JointSettings:
@@ -328,15 +343,20 @@ class NetworkGraphicalLasso(Estimator):
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         return JointSettings(**given)
 
-    def _read_training(self, X: Any, sample_weight: Any) -> tuple[NodeRows, Ints]:
-        """Build the graph; return the rows that count, as if at one node, and their nodes."""
+    def _read_training(self, X: Any, sample_weight: Any) -> tuple[NodeRows, Ints, Floats]:
+        """Build the graph; return the rows that count, as if at one node, their nodes and times."""
         self.mapper_: Any = OneNode() if self.graph is None else new_mapper(self.graph)
-        keys, values, names = self.mapper_.read(read_rows(self, X, reset=True))
+        X = read_rows(self, X, reset=True)
+        key_columns = self.mapper_.key_columns(X)
+        self._key_positions = [position for _, position in key_columns]
+        keys, values, names = self._split(X)
         refuse_covariance(values)
         if not (p := len(names)):
             raise ValueError("X has no variables beside the graph's columns.")
         weights = check_sample_weight(sample_weight, len(values))
-        kept = weights > 0
+        if (is_empty := np.isnan(values).all(axis=0)).any():
+            raise ValueError(f"Column {names[is_empty.argmax()]!r} of X is all NaN. Drop it.")
+        kept = (weights > 0) & ~np.isnan(values).all(axis=1)
         if kept.sum() < 2:
             raise ValueError("X has 1 sample; a covariance needs at least 2.")
         nodes = self.mapper_.build(keys[kept], self.n_jobs)
@@ -347,9 +367,28 @@ class NetworkGraphicalLasso(Estimator):
             "Keep fewer variables, or give more rows the same node.",
         )
         self.variable_names_ = as_labels(names).to_numpy()
-        values = values[kept]
+        table = pd.DataFrame(X)
+        columns = [
+            table.index.get_level_values(key).to_series() if at is None else table.iloc[:, at]
+            for key, at in key_columns
+        ]
+        columns += [] if (dates := dates_of(X)) is None else [dates.to_series()]
+        values, times = values[kept], read_times(columns, len(table))[:, kept]
         rows, weights = merge_copies(find_originals(np.c_[values, nodes]), weights[kept])
-        return NodeRows(values[rows], weights / weights.max(), 0 * rows, 1), nodes[rows]
+        at_one_node = NodeRows(values[rows], weights / weights.max(), 0 * rows, 1)
+        return at_one_node, nodes[rows], times[:, rows]
+
+    def _split(self, X: Any) -> Rows:
+        """Read the variables here, since the mapper takes no missing values or categories."""
+        table = pd.DataFrame(X).copy(deep=False)
+        is_table = isinstance(X, pd.DataFrame)
+        keys = [at for _, at in self.mapper_.key_columns(X)] if is_table else self._key_positions
+        positions = [position for position in range(X.shape[1]) if position not in keys]
+        values = read_variables(table.iloc[:, positions])
+        for position, column in zip(positions, values.T, strict=True):
+            if np.isnan(column).any() or table.dtypes.iloc[position] == "category":
+                table.isetitem(position, np.nan_to_num(column))
+        return self.mapper_.read(table if is_table else table.to_numpy())._replace(features=values)
 
     def _place(self, X: Any, needs_variables: bool = True) -> tuple[Floats, Ints]:
         """Return the rows' variables, and their positions in `_models`."""
@@ -358,7 +397,7 @@ class NetworkGraphicalLasso(Estimator):
         is_bare = isinstance(X, pd.DataFrame) and not X.columns.isin(self.variable_names_).any()
         if needs_variables or not (is_bare and X.shape[1] < self.n_features_in_):
             X = read_rows(self, X, reset=False)
-        keys, values, _ = self.mapper_.read(X)
+        keys, values, _ = self._split(X)
         return values, self._positions[self.mapper_.place(keys, self.n_jobs).nodes[:, 0]]
 
     def _models(self) -> tuple[Floats, Floats]:
@@ -381,9 +420,17 @@ class NetworkGraphicalLasso(Estimator):
             )
         return positions
 
-    def _partial(self, nodes: Ints) -> Floats:
-        return partial_correlations(self.precisions_[nodes].mean(axis=0))
-
-    def _evidence(self, nodes: Ints) -> EdgeEvidence:
-        rows = self._residuals.take(np.isin(self._residuals.nodes, nodes))
-        return edge_evidence(rows.values, self.precisions_[nodes].mean(0), weights=rows.weights)
+    def _pairs(self, node: Any, pool: bool) -> PairTable:
+        """Return the table of a node or a list of them; one alone may ``pool`` its neighbours."""
+        positions, tests = self._find(node), self._tests
+        nodes = np.argsort(self._positions[:-1])[positions]
+        if pool and len(nodes) == 1 and self.graph_.n_nodes > 1:
+            evidence = tests.evidence.pooled(nodes[0])
+        else:
+            evidence = tests.evidence.own(nodes)
+        return PairTable(
+            self.variable_names_,
+            evidence.with_redundant(tests.prepared.redundancy),
+            partial_correlations(self.precisions_[positions]).mean(axis=0),
+            tests.settings.alpha is None,
+        )

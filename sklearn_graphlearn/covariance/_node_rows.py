@@ -1,6 +1,6 @@
-"""Rows on the nodes of a graph: their means, their scatter, and blocks of nodes that have few."""
+"""Rows on the nodes of a graph: their means, scales and scatter, and blocks of nodes that have few."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -15,8 +15,11 @@ from ..graph import Graph, Placement, RowMapper, contract
 from ..losses import SquaredDistance
 from ..selection import Scale, Verdict, make_folds, search_line
 from ..tables import read_numbers, shuffle_rows, sort_columns
+from ._gaps import observed_mean, observed_variance
+from ._matrices import floor_variances
 
-_SMOOTHINGS = Scale(10.0, 1.0, 1e5)  # in rows: how much a typical node's neighbours count
+_SMOOTHINGS = Scale(10**0.5, 0.1, 1e5)  # in rows: how much a typical node's neighbours count
+_LEAST_VARIANCE = 1e-4  # of the pooled one, for a variable that is constant at a node
 _FEWEST_BLOCKS, _BLOCK_ROWS = 128, 12
 
 
@@ -72,6 +75,12 @@ class NodeRows(NamedTuple):
         blocks = (rows[start:stop] for start, stop in pairwise(starts[: self.n_nodes + 1].tolist()))
         return np.array([block.T @ block for block in blocks])
 
+    def pools(self, fewest: int) -> list[Ints]:
+        """Return the rows of each node that has ``fewest`` or more, and those of all others."""
+        labels = np.where(self.counts()[self.nodes] >= fewest, self.nodes, self.n_nodes)
+        starts, order = group(labels, self.n_nodes + 1)
+        return [rows for rows in np.split(order, starts[1 : self.n_nodes + 1]) if len(rows)]
+
     def folds(self) -> Ints:
         """Spread each node's rows over the folds, whatever their order."""
         order = shuffle_rows(self.values[:, sort_columns(self.values)], weights=self.weights)
@@ -79,26 +88,53 @@ class NodeRows(NamedTuple):
 
 
 def estimate_means(rows: NodeRows, graph: Graph, is_own: Bools) -> Floats:
-    """Return the means of standardised rows: a node's own, or else one smoothed over the graph.
-
-    How far to smooth is chosen on held-out rows of the nodes that borrow.
-    """
+    """Return each node's own mean, or else one that is smoothed over the graph."""
+    centre = observed_mean(rows.values)
+    spreads = np.sqrt(floor_variances(observed_variance(rows.values)))
+    rows = rows._replace(values=(rows.values - centre) / spreads)
     means = rows.means()
-    if is_own.all():
-        return means
-    held_out = (rows.folds() == 1) & ~is_own[rows.nodes]
+    if not is_own.all():
+        smoothed = _smooth(rows, graph, ~is_own, lambda values, means: (values - means) ** 2)
+        means = np.where(is_own[:, None], means, smoothed)
+    return centre + spreads * means
+
+
+def estimate_scales(centered: NodeRows, graph: Graph) -> Floats:
+    """Return each node's standard deviations, smoothed over the graph.
+
+    A factor that all variables share goes first, since a few rows already show that one well.
+    """
+
+    def cost(excess: Floats, expected: Floats) -> Floats:
+        variances = np.maximum(1 + expected, _LEAST_VARIANCE)
+        return np.log(variances) + (1 + excess) / variances
+
+    squares, everywhere = centered.values**2, np.ones(graph.n_nodes, bool)
+    variances = np.tile(floor_variances(squares.mean(axis=0)), (graph.n_nodes, 1))
+    for n_factors in (1, squares.shape[1]) if graph.n_nodes > 1 else ():
+        ratios = np.where(squares.any(axis=0), squares / variances[centered.nodes], 1)
+        excess = ratios.reshape(len(ratios), n_factors, -1).mean(axis=2) - 1
+        smoothed = _smooth(centered._replace(values=excess), graph, everywhere, cost)
+        variances *= np.maximum(1 + smoothed, _LEAST_VARIANCE)
+    return np.sqrt(variances)
+
+
+def _smooth(
+    rows: NodeRows, graph: Graph, is_judged: Bools, cost: Callable[[Floats, Floats], Floats]
+) -> Floats:
+    """Smooth the nodes' means as far as suits held-out rows of the nodes that are judged."""
+    held_out = (rows.folds() == 1) & is_judged[rows.nodes]
     training, test = rows.take(~held_out), rows.take(held_out)
 
     @cache
     def error(smoothing: float) -> float:
         means = _smooth_means(training, graph, smoothing)
-        return test.weights @ np.square(test.values - means[test.nodes]).sum(axis=1)
+        return test.weights @ cost(test.values, means[test.nodes]).sum(axis=1)
 
     def judge(smoothing: float, best: float) -> Verdict:
-        return Verdict.TAKE if error(smoothing) < error(best) else Verdict.PASS
+        return Verdict.TAKE if error(smoothing) <= error(best) else Verdict.PASS
 
-    smoothing = search_line(_SMOOTHINGS.low, _SMOOTHINGS, judge)
-    return np.where(is_own[:, None], means, _smooth_means(rows, graph, smoothing))
+    return _smooth_means(rows, graph, search_line(_SMOOTHINGS.low, _SMOOTHINGS, judge))
 
 
 def _smooth_means(rows: NodeRows, graph: Graph, smoothing: float) -> Floats:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Floats
-from ..tables import ColumnCoding, as_table, encode_table, is_table, read_matrix, unmask
+from ..covariance import read_variables
+from ..tables import ColumnCoding, as_table, encode_table, is_table, unmask
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,7 @@ def read_outputs(Y: Any, n_rows: int) -> tuple[Floats, pd.Index | None]:
     table = as_table(Y, "Y")
     if len(table) != n_rows:
         raise ValueError(f"X has {n_rows} rows and Y has {len(table)}: they must match.")
-    return np.ascontiguousarray(read_matrix(table, "Y")), table.columns if is_named else None
+    return read_variables(table, "Y"), table.columns if is_named else None
 
 
 def _declared_categorical(columns: pd.Index, features: Any) -> set[int]:

@@ -1,6 +1,14 @@
-"""The steps of a fit: grow the tree, estimate its leaves, and choose their graphs."""
+"""A fit, in five steps.
+
+1. Gaussianize the outputs: set aside redundant ones, and take out memory and volatility.
+2. Grow the tree on those rows.
+3. Estimate each leaf's mean and covariance, in the outputs' units or the user's transformer's.
+4. Fit a graphical lasso to each, for prediction.
+5. Test every pair in each leaf, on the Gaussianized rows.
+"""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,27 +16,30 @@ from sklearn.utils import check_random_state
 
 from .._process import ProgressBar
 from .._threads import Threads
-from ..covariance import EdgeEvidence
-from ..graph import Graph
-from ..selection import make_folds
-from ._graph_only import prune_slight_changes, standardize_locally
-from ._graphs import (
-    CoreGraph,
-    LeafModel,
-    as_model,
-    fit_fused_graphs,
-    fit_given_estimator,
-    fit_graphs,
-    gather_evidence,
+from .._typing import Floats
+from ..covariance import (
+    EdgeEvidence,
+    JointSettings,
+    edge_evidence,
+    find_redundancy,
+    latent_rows,
+    no_redundancy,
+    prepare_rows,
 )
+from ..selection import make_folds
+from ._fusion import fit_fused
+from ._graph_only import prune_slight_changes, standardize_locally
+from ._graphs import LeafModel, as_model, fit_given_estimator, fit_graphs
 from ._growth import BySize, ByTest, Criterion, Node, freeze, grow
-from ._leaves import Borrowed, Leaf, Leaves, estimate_leaves
+from ._leaves import Leaves, estimate_leaves, leaf_folds
+from ._reasons import split_reasons
 from ._risk import ByRisk
+from ._sample import Sample
 from ._splits import SplitRules
 from ._thresholds import refine_thresholds
-from ._training import Training, stationary_outputs
+from ._transformed import Transformed
 from ._tree import Tree
-from ._trend import Trend
+from ._trend import Trend, fit_trend
 
 
 class TreeSettings(NamedTuple):
@@ -37,7 +48,9 @@ class TreeSettings(NamedTuple):
     criterion: str
     splitter: str
     split_on: str
+    mean: str
     distribution: str
+    transformer: Any
     fusion: float | str
     leaf_estimator: Any
     max_depth: int | None
@@ -50,89 +63,99 @@ class TreeSettings(NamedTuple):
     verbose: int
 
 
-class Diagnosis(NamedTuple):
-    """Why a leaf was split off, what it borrowed, and what its own rows say of each edge."""
-
-    reason: str
-    borrowed: Borrowed
-    evidence: EdgeEvidence
-
-
 class TreeFit(NamedTuple):
-    """A tree, with an entry a leaf in each list, and ``forecasts`` for rows past ``time``'s end."""
+    """A tree, what lies between the outputs and its leaves, and an entry a leaf in each list."""
 
     tree: Tree
+    transformed: Transformed | None
     trend: Trend | None
+    freedom: float
     models: list[LeafModel]
-    diagnostics: list[Diagnosis]
-    time: int | None
-    forecasts: dict[int, LeafModel]
+    evidence: list[EdgeEvidence]
+    reasons: list[str]
+    borrowed: Floats
 
 
 class _Grown(NamedTuple):
     """The regions that the criterion found, and the tree; fusion cuts those finer."""
 
     regions: Tree
-    leaves: Leaves
     tree: Tree
+    leaves: Leaves
+    evidence: list[EdgeEvidence]
+    reasons: list[str]
 
 
 class Fitter:
     """Fits at any alpha on rows read just once; by the test, which ignores alpha, on one tree."""
 
-    def __init__(self, training: Training, settings: TreeSettings, names: np.ndarray) -> None:
-        self.training, self._settings = training, settings
-        sample = training.sample
-        outputs = stationary_outputs(sample, names[training.redundancy.core])
-        if graph_only := settings.split_on == "graph":
-            with Threads(settings.n_jobs) as threads:
-                outputs = standardize_locally(sample, outputs, threads)
-        dyadic = settings.splitter == "dyadic"
-        self._rules = SplitRules(sample, outputs, dyadic, settings.min_samples_leaf, graph_only)
+    def __init__(self, sample: Sample, settings: TreeSettings) -> None:
+        self.sample, self._settings = sample, settings
+        self.tested = tested = prepare_rows(sample.outputs, sample.coded, sample.is_ordered)
+        if settings.mean == "linear":
+            values = tested.values - fit_trend(sample, tested.values)(sample.coded)
+            self.tested = tested._replace(values=values)
+        self._order = None if tested.clock is None else tested.clock.timeline(sample.coded).order
+
+        self._transformed, self._trend, outputs = None, None, sample.outputs
+        if settings.transformer is not None:
+            self._transformed = Transformed(
+                settings.transformer, sample.coded, outputs, tested.clock
+            )
+            outputs = self._transformed.forward(sample.coded, outputs)[0]
+        is_given = settings.leaf_estimator is not None
+        self._redundancy = no_redundancy(outputs.shape[1]) if is_given else find_redundancy(outputs)
+        self._core = self._redundancy.reduce(outputs)
+        if settings.mean == "linear":
+            trend = fit_trend(sample, self._core)
+            self._core = self._core - trend(sample.coded)
+            self._trend = trend._replace(coef=self._redundancy.expand(trend.coef, offset=False))
         self._grown: _Grown | None = None
 
     def fit(self, alpha: float | None) -> TreeFit:
         """Fit at ``alpha``, or if that is None at one chosen for each leaf."""
-        settings, training = self._settings, self.training
+        settings, sample = self._settings, self.sample
         if self._grown is None or settings.criterion != "test":
             self._grown = self._grow(alpha)
-        regions, estimates, tree = self._grown
-        leaves, reasons = estimates.leaves, [estimates.reasons[node] for node in regions.leaves]
-        if settings.split_on == "graph":
-            reasons = [reason and "graph" for reason in reasons]
-        if settings.leaf_estimator is not None:
-            leaf_rows = tree.partition(training.coded)
-            models = fit_given_estimator(settings.leaf_estimator, training.outputs, leaf_rows)
-            precisions = [model.estimator.get_precision() for model in models]
+        regions, tree, leaves, evidence, reasons = self._grown
+        means, borrowed, freedom = leaves.moments.means, leaves.borrowed, leaves.freedom
+        if settings.fusion:  # leaves cut from one region share its mean
+            labels, fusion = regions.apply(sample.coded), unless_auto(settings.fusion)
+            options = {name: getattr(settings, name) for name in ("refit", "n_jobs", "verbose")}
+            joint = JointSettings(alpha, fusion, **options)
+            graphs, evidence = fit_fused(tree, sample, labels, leaves, self.tested.values, joint)
+            owners = labels[[rows[0] for rows in tree.partition(sample.coded)]]
+            means, borrowed = means[owners], borrowed[owners] * [1, np.nan, np.nan]
+            reasons = ["size" if np.sum(owners == it) > 1 else reasons[it] for it in owners]
+        elif settings.leaf_estimator is None:
+            graphs = fit_graphs(leaves, alpha, settings.refit, settings.n_jobs)
+        if settings.leaf_estimator is None:
+            pairs = zip(means, graphs, strict=True)
+            models = [as_model(*pair, self._redundancy, len(self._core)) for pair in pairs]
         else:
-            if settings.fusion:
-                leaves, reasons, graphs = self._fuse(self._grown, reasons, alpha)
-            else:
-                graphs = fit_graphs(leaves, alpha, settings.refit, settings.n_jobs)
-            models = self._as_models(leaves, graphs)
-            precisions = [
-                graph.estimate.precision / np.outer(leaf.deviations, leaf.deviations)
-                for leaf, graph in zip(leaves, graphs, strict=True)
-            ]
-        diagnostics = [
-            Diagnosis(
-                reason,
-                leaf.borrowed,
-                gather_evidence(training.sample, estimates, leaf, precision, training.redundancy),
+            given = [rows.repeat(sample.counts[rows]) for rows in tree.partition(sample.coded)]
+            models, freedom = (
+                fit_given_estimator(settings.leaf_estimator, self._core, given),
+                np.inf,
             )
-            for reason, leaf, precision in zip(reasons, leaves, precisions, strict=True)
-        ]
-        later = [] if settings.fusion else list(estimates.forecasts.values())
-        later_models = self._as_models(later, fit_graphs(later, alpha, settings.refit, 1))
-        forecasts = dict(zip(estimates.forecasts, later_models, strict=False))
-        return TreeFit(tree, training.trend, models, diagnostics, estimates.time, forecasts)
+        evidence = [each.with_redundant(self.tested.redundancy) for each in evidence]
+        return TreeFit(
+            tree, self._transformed, self._trend, freedom, models, evidence, reasons, borrowed
+        )
 
-    def _as_models(self, leaves: list[Leaf], graphs: list[CoreGraph]) -> list[LeafModel]:
-        redundancy, n_rows = self.training.redundancy, len(self.training.sample.outputs)
-        return [as_model(*pair, redundancy, n_rows) for pair in zip(leaves, graphs, strict=True)]
+    @cached_property
+    def _rules(self) -> SplitRules:
+        settings, values = self._settings, self.tested.values
+        places = None if self._order is None else np.argsort(self._order)
+        dyadic = settings.splitter == "dyadic"
+        rules = SplitRules(self.sample, values, places, dyadic, settings.min_samples_leaf)
+        if settings.split_on == "any":
+            return rules
+        with Threads(settings.n_jobs) as threads:
+            return rules._replace(outputs=standardize_locally(rules, threads), graph_only=True)
 
     def _grow(self, alpha: float | None) -> _Grown:
-        settings, sample, coded = self._settings, self.training.sample, self.training.coded
+        settings, sample, values = self._settings, self.sample, self.tested.values
         root = Node(sample.evidence)
         progress = ProgressBar(desc="Go-CART", unit=" nodes", disable=not settings.verbose)
         with Threads(settings.n_jobs) as threads, progress:
@@ -142,25 +165,37 @@ class Fitter:
                 prune_slight_changes(root, self._rules.outputs)
             if settings.splitter == "best":
                 refine_thresholds(root, self._rules)
-            tree = regions = freeze(root, sample, coded)
+            tree = regions = freeze(root, sample)
             if settings.fusion:
                 # Cut along the covariates that have been found to matter, if any have.
                 features = np.intersect1d(regions.feature, sample.ordered)
                 by_size = BySize(self._rules, features if len(features) else sample.ordered)
                 grow(root, sample, by_size, *limits)
-                tree = freeze(root, sample, coded)
-        shrinkage = None if settings.shrinkage == "auto" else float(settings.shrinkage)
-        if settings.leaf_estimator is not None:
-            shrinkage = 0.0
-        student = settings.distribution == "student"
-        return _Grown(
+                tree = freeze(root, sample)
+
+        labels, cells = regions.apply(sample.coded), regions.partition(sample.coded)
+        order = np.arange(len(labels)) if self._order is None else self._order
+        leaves = estimate_leaves(
             regions,
-            estimate_leaves(sample, regions, shrinkage, student, self.training.trend is not None),
-            tree,
+            self._core,
+            sample.weights,
+            labels,
+            leaf_folds(labels, order, sample.groups),
+            shrinkage=unless_auto(settings.shrinkage) if settings.leaf_estimator is None else 0.0,
+            student=settings.distribution == "student",
+            refit=settings.refit,
         )
+        evidence = [
+            edge_evidence(latent_rows(values[rows]), sample.weights[rows], sample.groups_of(rows))
+            for rows in ([] if settings.fusion else cells)
+        ]
+        reasons = split_reasons(regions, values, cells)
+        if settings.split_on == "graph":
+            reasons = [reason and "graph" for reason in reasons]
+        return _Grown(regions, tree, leaves, evidence, reasons)
 
     def _criterion(self, alpha: float | None) -> Criterion:
-        settings, sample = self._settings, self.training.sample
+        settings, sample = self._settings, self.sample
         if settings.criterion == "test":
             return ByTest(self._rules, settings.significance)
         held_out = None
@@ -171,41 +206,9 @@ class Fitter:
             held_out = make_folds(order, 2, groups=sample.groups) == 1
         return ByRisk(self._rules, alpha, settings.refit, held_out)
 
-    def _fuse(
-        self, grown: _Grown, reasons: list[str], alpha: float | None
-    ) -> tuple[list[Leaf], list[str], list[CoreGraph]]:
-        """Fit the graphs of all leaves together. Those cut from one region share its mean."""
-        settings, coded, (regions, estimates, tree) = (
-            self._settings,
-            self.training.sample.coded,
-            grown,
-        )
-        labels, leaf_rows = regions.apply(coded), tree.partition(coded)
-        residuals = (
-            estimates.outputs - np.array([region.mean for region in estimates.leaves])[labels]
-        )
-        variances = np.array([region.deviations**2 for region in estimates.leaves])[labels]
-        deviations = np.sqrt(variances.mean(axis=0))
-        graphs = fit_fused_graphs(
-            residuals / deviations,
-            estimates.weights,
-            tree.apply(coded),
-            Graph(len(leaf_rows), tree.touching()),
-            settings.fusion,
-            alpha="auto" if alpha is None else alpha,
-            refit=settings.refit,
-            n_jobs=settings.n_jobs,
-            verbose=settings.verbose,
-        )
-        leaves, leaf_reasons = [], []
-        for rows in leaf_rows:
-            region = estimates.leaves[labels[rows[0]]]
-            borrowed = region.borrowed._replace(scale=np.nan, graph=np.nan)
-            leaves.append(region._replace(rows=rows, deviations=deviations, borrowed=borrowed))
-            leaf_reasons.append(
-                reasons[labels[rows[0]]] if len(rows) == len(region.rows) else "size"
-            )
-        return leaves, leaf_reasons, graphs
+
+def unless_auto(value: float | str) -> float | None:
+    return None if value == "auto" else float(value)
 
 
 class PreparedPath:
@@ -216,7 +219,7 @@ class PreparedPath:
 
     def alpha_range(self) -> tuple[float, float]:
         """Return the alphas of the densest graph that the rows can bear, and of an empty one."""
-        n_rows, n_outputs = self._fitter.training.sample.outputs.shape
+        n_rows, n_outputs = self._fitter.sample.outputs.shape
         return float(np.clip(0.1 * n_outputs / n_rows, 1e-4, 0.1)), 1.0
 
     def fit(self, alpha: float, init: Any = None) -> Any:

@@ -21,29 +21,39 @@ from .._validation import (
     read_groups,
     read_rows,
 )
-from ..covariance import matrices_of_rows, symmetric_inverse
+from ..covariance import (
+    expected_log_density,
+    log_density,
+    matrices_of_rows,
+    symmetric_inverse,
+    warn_of_memory,
+)
 from ..tables import as_table, is_table, refuse_covariance
-from ._covariates import encode_covariates, read_outputs
-from ._density import expected_log_density, log_density
-from ._fitting import Fitter, PreparedPath, TreeFit, TreeSettings
+from ._covariates import describe_covariates, encode_covariates, read_outputs
+from ._fitting import Fitter, PreparedPath, TreeFit, TreeSettings, unless_auto
+from ._leaves import require_room
+from ._sample import Sample
 from ._summaries import LeafSummariesMixin
-from ._training import prepare
+from ._transformed import METHODS
 
 
 class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin, Estimator):
     """Find where, among the covariates X, the dependence graph of the outputs Y changes.
 
-    Y given X = x is normal, with a mean and a sparse precision matrix Ω that are constant on each
-    leaf of a tree over X (Go-CART, graph-optimised CART). With R a leaf's correlation matrix, drawn
-    towards its ancestors', its edges are the non-zero entries of the minimiser of ::
+    Y given X = x has a mean and a sparse precision matrix Ω that are constant on each leaf of a
+    tree over X (Go-CART, graph-optimised CART). With R a leaf's correlation matrix, drawn towards
+    its ancestors', the Ω that predicts is the minimiser of ::
 
         tr(R·Ω) − log det Ω + alpha·Σ_{j≠k} |Ω_jk|
+
+    The splits, and the edges that :meth:`edge_summary` reports, are tested on Gaussianized rows:
+    ranks within a node, once memory and volatility are taken out along any covariate that is time.
 
     Parameters
     ----------
     alpha : "auto" or float, default="auto"
         The penalty alpha (λ) on the correlation scale, where 1 leaves no edges. ``"auto"``
-        chooses one for each leaf on held-out rows.
+        chooses it on held-out rows, smaller for a leaf with more rows.
     criterion : {"test", "heldout", "penalized"}, default="test"
         When to split. ``"test"`` asks for a significant change in mean, dependence or scale, and
         allows for heavy tails and autocorrelation. The paper's ``"heldout"`` asks for a better
@@ -57,29 +67,34 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
     mean : {"constant", "linear"}, default="constant"
         With ``"linear"``, a ridge regression on X is taken off Y before the tree is grown, and
         :meth:`predict` puts it back.
-    distribution : {"gaussian", "student"}, default="gaussian"
-        With ``"student"``, each leaf is a multivariate t law, in the estimate and in the score.
-        Outliers then count for little.
+    distribution : {"student", "gaussian"}, default="student"
+        Each leaf's distribution, in the estimate and in the score. Under the multivariate t,
+        outliers count for little; its tails are fitted, and are light for normal rows.
+    transformer : transformer, optional
+        Such as :class:`Gaussianizer`: anything with ``fit``, ``transform``, ``inverse_transform``
+        and ``log_jacobian``. The leaves are then fitted to the transformed rows, which the
+        attributes describe; :meth:`predict` and :meth:`score` stay in the units of Y. Along a
+        time, each row is scored given the earlier ones, so the model keeps each series' last 500.
     fusion : float or "auto", default=0.0
         For graphs that drift. Unless it is 0, the leaves are cut small and fitted together by
         :class:`NetworkGraphicalLasso`, which adds fusion·‖Ω_j − Ω_k‖₁ for each pair that touch.
         ``"auto"`` chooses it on held-out rows.
     leaf_estimator : covariance estimator, optional
         For instance ``GraphicalLassoCV()``. A clone is fitted to each final leaf's rows as they
-        are, in place of the model that ``alpha``, ``refit`` and ``shrinkage`` describe.
+        are, in place of what ``alpha``, ``refit``, ``shrinkage`` and ``distribution`` describe.
     max_depth : int, optional
         The greatest depth; 0 gives one pooled graph.
     min_samples_leaf : int, default=10
         The fewest rows in a leaf; at least 2.
     significance : float, default=0.001
-        The level of the test at each node, over all the splits tried there.
+        The level of the test at each node, over all the splits tried there. On a covariate that
+        has been split six times or more it is raised, up to thirtyfold, to follow a drift.
     refit : bool, default=True
         Re-estimate the selected edges almost without penalty, which undoes the lasso's bias. Under
-        ``alpha="auto"``, only as far as held-out rows bear out.
+        ``alpha="auto"``, only if held-out rows favour it.
     shrinkage : "auto" or float, default="auto"
         How many rows' worth of its parent's mean, scales and correlations each node adds to its
-        own. ``"auto"`` chooses an amount for each on held-out rows, and takes more where the sides
-        of a split are alike.
+        own. ``"auto"`` chooses one amount for means and one for covariances, on held-out rows.
     categorical_features : "from_dtype" or array-like of str, int or bool, default="from_dtype"
         Columns to split into sets of categories, besides those that hold text or a categorical
         dtype. A category that a node has not seen follows its larger child.
@@ -99,24 +114,23 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
     precisions_, covariances_ : ndarray of shape (n_leaves, n_outputs, n_outputs)
         Each leaf's precision matrix and its inverse, in the units of Y.
     partial_correlations_ : ndarray of shape (n_leaves, n_outputs, n_outputs)
-        Each leaf's graph, −Ω_jk / √(Ω_jj·Ω_kk). An output that is a copy or a total of others has
+        Each leaf's lasso graph, −Ω_jk / √(Ω_jj·Ω_kk). An output that is a copy or a total of others has
         one edge, to the output most like it, and leaves the rest as they would be without it.
     degrees_of_freedom_ : ndarray of shape (n_leaves,)
-        Those of each leaf's t law, or infinity.
+        Those of each leaf's t distribution, or infinity.
     alphas_ : ndarray of shape (n_leaves,)
         Each leaf's alpha.
     estimators_ : list of GraphicalLasso
         Each leaf's model. Its ``alpha`` is the matrix of penalties, in the units of Y.
-    forecasts_ : dict of GraphicalLasso
-        For a series whose regimes keep changing: for each leaf that holds the last date, the model
-        that serves later rows. It borrows by the amounts that did best in forecasts from earlier
-        dates. Otherwise empty.
+    transformer_ : transformer or None
+        The fitted clone of ``transformer``.
     leaf_bounds_ : list of dict
         Each leaf's cell: for each covariate's name, (low, high] in its own units within the
         training range, or the tuple of its categories.
     tree_ : Tree
         The tree, as arrays over its nodes: ``children_left``, ``children_right``, ``feature``,
-        ``threshold``, ``n_node_samples`` and ``depth``; ``leaves`` gives each leaf's node.
+        ``threshold``, ``p_value``, ``n_node_samples`` and ``depth``; ``leaves`` gives each leaf's
+        node.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each covariate's share of the criterion's gains; zeros if nothing was gained.
     output_names_ : ndarray of shape (n_outputs,)
@@ -154,7 +168,8 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
         splitter: str = "best",
         split_on: str = "any",
         mean: str = "constant",
-        distribution: str = "gaussian",
+        distribution: str = "student",
+        transformer: Any = None,
         fusion: float | str = 0.0,
         leaf_estimator: Any = None,
         max_depth: int | None = None,
@@ -173,6 +188,7 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
         self.split_on = split_on
         self.mean = mean
         self.distribution = distribution
+        self.transformer = transformer
         self.fusion = fusion
         self.leaf_estimator = leaf_estimator
         self.max_depth = max_depth
@@ -193,10 +209,10 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_samples, n_features)
-            The covariates: numbers, dates, durations or categories. They may have gaps.
+            The covariates: numbers, dates, durations or categories. Some may be missing.
         y : array-like or DataFrame of shape (n_samples, n_outputs) or (n_samples,)
-            The outputs Y, whose names label the graphs' nodes. A gap is NaN; the rest of its row
-            is used.
+            The outputs Y, whose names label the graphs' nodes. They may be ordered categories. A
+            missing value is NaN, and the rest of its row is used.
         groups : array-like of shape (n_samples,), optional
             A label shared by rows that are not independent, such as one person's visits.
         sample_weight : array-like of shape (n_samples,), optional
@@ -208,7 +224,7 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
             The fitted estimator.
         """
         with fitting(self):
-            self._adopt(self._read(X, y, groups, sample_weight).fit(_unless_auto(self.alpha)))
+            self._adopt(self._read(X, y, groups, sample_weight).fit(unless_auto(self.alpha)))
         return self
 
     def apply(self, X: ArrayLike) -> Ints:
@@ -217,41 +233,48 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
         return self.tree_.apply(coded)
 
     def predict(self, X: ArrayLike) -> Floats:
-        """The mean of Y at each row of X, shaped as Y was."""
+        """The mean of Y at each row of X, shaped as Y was.
+
+        With a ``transformer``, the values that it maps to the leaves' means: about the medians,
+        and for the dates that follow those of training a forecast, one row after another.
+        """
         coded = self._encode(X)
-        means = self._means[self._laws(coded)]
-        if self._trend is not None:
-            means += self._trend(coded)
+        means = self.means_[self.tree_.apply(coded)]
+        if self._fit.trend is not None:
+            means += self._fit.trend(coded)
+        if self._fit.transformed is not None:
+            means = self._fit.transformed.backward(coded, means)
         return means[:, 0] if self._flat_output else means
 
     def predict_precision(self, X: ArrayLike) -> Floats:
         """The precision matrix at each row of X, of shape (n_samples, n_outputs, n_outputs)."""
-        laws = self._laws(self._encode(X))
-        return matrices_of_rows(self._precisions, laws)
+        leaves = self.apply(X)
+        return matrices_of_rows(self.precisions_, leaves)
 
     def predict_covariance(self, X: ArrayLike) -> Floats:
         """The covariance matrix at each row of X, of shape (n_samples, n_outputs, n_outputs)."""
-        laws = self._laws(self._encode(X))
-        return matrices_of_rows(self._covariances, laws)
+        leaves = self.apply(X)
+        return matrices_of_rows(self.covariances_, leaves)
 
     def score_samples(self, X: ArrayLike, y: ArrayLike | None = None) -> Floats:
         """The log-likelihood of each row of outputs ``y`` given its covariates, in nats.
 
-        A row with gaps scores what it has. Without ``y``, the value that the model expects there:
-        its negative entropy.
+        A row with missing values scores what it has. Without ``y``, the value that the leaf
+        expects: its negative entropy.
         """
         coded = self._encode(X)
-        scores = np.empty(coded.shape[1])
-        outputs = None if y is None else self._match_outputs(y, len(scores))
-        if outputs is not None and self._trend is not None:
-            outputs -= self._trend(coded)
-        laws = self._laws(coded)
-        for law in np.unique(laws).tolist():
-            rows, spread = laws == law, (self._precisions[law], self._freedoms[law])
-            if outputs is None:
-                scores[rows] = expected_log_density(*spread)
-            else:
-                scores[rows] = log_density(outputs[rows] - self._means[law], *spread)
+        fit = self._fit
+        if y is None:
+            entropies = [expected_log_density(it, fit.freedom) for it in self.precisions_]
+            return np.array(entropies)[self.tree_.apply(coded)]
+        outputs, scores = self._match_outputs(y, coded.shape[1]), np.zeros(coded.shape[1])
+        if fit.transformed is not None:
+            outputs, scores = fit.transformed.forward(coded, outputs)
+        if fit.trend is not None:
+            outputs = outputs - fit.trend(coded)
+        for leaf, rows in enumerate(self.tree_.partition(coded)):
+            centered = outputs[rows] - self.means_[leaf]
+            scores[rows] += log_density(centered, self.precisions_[leaf], fit.freedom)
         return scores
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None) -> float:
@@ -284,15 +307,6 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
         table = self._read_covariates(X, reset=False)
         return encode_covariates(table.set_axis([c.name for c in covariates], axis=1), covariates)
 
-    def _laws(self, coded: Floats) -> Ints:
-        """Each row's leaf or, after the last date of training, that leaf's forecast."""
-        laws = self.tree_.apply(coded)
-        if self._time is not None:
-            is_later = coded[self._time] > self.tree_.data_range[self._time, 1]
-            for law, leaf in enumerate(self.forecasts_, self.n_leaves_):
-                laws[is_later & (laws == leaf)] = law
-        return laws
-
     def _match_outputs(self, y: ArrayLike, n_rows: int) -> Floats:
         """New outputs, with their columns in the order of training."""
         outputs, names = read_outputs(y, n_rows)
@@ -324,37 +338,37 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
             )
         self.output_names_ = np.arange(outputs.shape[1]) if names is None else names.to_numpy()
         self._named_outputs, self._flat_output = names is not None, np.asarray(y).ndim == 1
-        training = prepare(
-            table,
-            outputs,
-            self.output_names_,
-            weights,
-            read_groups(groups, len(table)),
-            categorical_features=self.categorical_features,
-            linear=self.mean == "linear",
-            keep_redundant=is_given,
-        )
+        require_room(1, outputs.shape[1])
+        rows = np.flatnonzero((weights > 0) & ~np.isnan(outputs).all(axis=1))
+        if len(rows) < 2:
+            raise ValueError(
+                f"A covariance needs at least 2 rows, and there is {len(rows)} sample."
+            )
+        if (is_empty := np.isnan(outputs[rows]).all(axis=0)).any():
+            name = self.output_names_[is_empty].tolist()[0]
+            raise ValueError(f"Column {name!r} of Y is all NaN. Drop it.")
+        if (labels := read_groups(groups, len(table))) is not None:
+            labels = labels[rows]
+        covariates = describe_covariates(table := table.iloc[rows], self.categorical_features)
+        coded = encode_covariates(table, covariates)
         settings = TreeSettings(**{name: getattr(self, name) for name in TreeSettings._fields})
-        return Fitter(training, settings, self.output_names_)
+        fitter = Fitter(Sample(coded, outputs[rows], covariates, weights[rows], labels), settings)
+        if fitter.tested.clock is None and groups is None:
+            warn_of_memory(outputs[rows], "Add their date to X or, for one person's rows, groups.")
+        return fitter
 
     def _adopt(self, fit: TreeFit) -> Self:
         """Take a fit as the estimator's state."""
-        self.tree_, self._trend, self._diagnostics = fit.tree, fit.trend, fit.diagnostics
-        self.n_leaves_ = len(fit.models)
+        self._fit, self._is_tuned = fit, self.alpha == "auto"
+        self.tree_, self.n_leaves_ = fit.tree, len(fit.models)
+        self.transformer_ = fit.transformed and fit.transformed.transformer
         self.estimators_ = [model.estimator for model in fit.models]
         self.alphas_ = np.array([model.alpha for model in fit.models])
         self.partial_correlations_ = np.array([model.partial for model in fit.models])
-        self.forecasts_ = {leaf: model.estimator for leaf, model in fit.forecasts.items()}
-        # The laws of the leaves, and then those of the forecasts.
-        laws, self._time = [*fit.models, *fit.forecasts.values()], fit.time
-        self._means = np.array([law.estimator.location_ for law in laws])
-        self._precisions = np.array([law.estimator.get_precision() for law in laws])
-        self._covariances = symmetric_inverse(self._precisions)
-        self._freedoms = np.array([law.freedom for law in laws])
-        self.means_, self.precisions_, self.covariances_, self.degrees_of_freedom_ = (
-            array[: self.n_leaves_]
-            for array in (self._means, self._precisions, self._covariances, self._freedoms)
-        )
+        self.means_ = np.array([estimator.location_ for estimator in self.estimators_])
+        self.precisions_ = np.array([estimator.get_precision() for estimator in self.estimators_])
+        self.covariances_ = symmetric_inverse(self.precisions_)
+        self.degrees_of_freedom_ = np.full(self.n_leaves_, fit.freedom)
         bounds = self.tree_.bounds()
         self.leaf_bounds_ = [bounds[node] for node in self.tree_.leaves]
         gains = np.zeros(len(self.tree_.covariates))
@@ -387,11 +401,10 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
             )
         if self.leaf_estimator is not None and self.fusion:
             raise ValueError("fusion fits all leaves together: leave leaf_estimator=None with it.")
-        if self.leaf_estimator is not None and self.distribution == "student":
-            raise ValueError(
-                "distribution='student' needs the built-in leaves: leaf_estimator=None."
+        if self.transformer is not None and not all(
+            hasattr(self.transformer, it) for it in METHODS
+        ):
+            raise TypeError(
+                f"transformer must have the methods {list(METHODS)}, as Gaussianizer() does; got "
+                f"{self.transformer!r}."
             )
-
-
-def _unless_auto(value: float | str) -> float | None:
-    return None if value == "auto" else float(value)

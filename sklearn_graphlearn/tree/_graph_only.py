@@ -4,10 +4,9 @@ import numpy as np
 
 from .._threads import Threads
 from .._typing import Floats
+from ..covariance import impute, is_coarse, latent_rows, observed_mean
 from ..tables import standardize
-from ._gaps import impute, observed_mean
-from ._growth import ByTest, Node, grow
-from ._sample import Sample
+from ._growth import ByTest, Node, freeze, grow
 from ._splits import SplitRules
 from ._trend import fit_trend
 
@@ -17,20 +16,23 @@ _FEW_LEAVES, _LEAST_SHARE = 16, 1 / 30
 _RIDGE = 0.05  # so that a gain is one of correlations, not of a nearly exact relation's rounding
 
 
-def standardize_locally(sample: Sample, outputs: Floats, threads: Threads) -> Floats:
+def standardize_locally(rules: SplitRules, threads: Threads) -> Floats:
     """Take off every change of mean and of variance that the covariates explain.
 
     A linear trend goes first, and then the means and deviations in the leaves of a finer tree.
+    Answers on a short scale are less correlated where they crowd at one end of it. So they are
+    replaced by normal values that could have given them, in each of those leaves.
     """
-    trend = fit_trend(sample.coded, sample.covariates, outputs, sample.weights)
-    outputs, standard = outputs - trend(sample.coded), np.zeros_like(outputs)
-    criterion = ByTest(SplitRules(sample, outputs, False, _NUISANCE_ROWS), _NUISANCE_LEVEL)
+    sample, has_ties = rules.sample, is_coarse(rules.outputs)
+    outputs = rules.outputs - fit_trend(sample, rules.outputs)(sample.coded) * ~has_ties
+    finer = rules._replace(outputs=outputs, dyadic=False, min_rows=_NUISANCE_ROWS)
+    criterion, standard = ByTest(finer, _NUISANCE_LEVEL), np.zeros_like(outputs)
     grow(root := Node(sample.evidence), sample, criterion, None, threads, None)
-    for cell in root.leaves():
-        centered = outputs[cell.rows] - observed_mean(outputs[cell.rows])
+    for cell in (cells := freeze(root, sample).partition(sample.coded)):
+        centered = outputs[cell] - observed_mean(outputs[cell])
         variances = observed_mean(centered**2)
-        standard[cell.rows] = centered / np.sqrt(np.where(variances > 0, variances, 1))
-    return standard
+        standard[cell] = centered / np.sqrt(np.where(variances > 0, variances, 1))
+    return np.where(has_ties, latent_rows(outputs, cells).values, standard)
 
 
 def prune_slight_changes(root: Node, outputs: Floats) -> None:

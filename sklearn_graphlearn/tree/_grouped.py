@@ -41,14 +41,3 @@ def grouped_scores(rows: Floats, lengths: Floats, left: Bools, groups: Ints) -> 
         skewness = 8 * np.vdot(some @ terms, some) * len(terms) / len(some)
         scores.append(normal_score(terms.sum(), np.clip(skewness, 0.01, 6)))
     return scores
-
-
-def group_efficiency(standard: Floats, groups: Ints) -> float:
-    """What one standardised row tells about a covariance, in independent rows."""
-    labels = np.unique(groups, return_inverse=True)[1]
-    sizes = np.bincount(labels)
-    if (n_pairs := sizes @ (sizes - 1)) == 0:
-        return 1.0
-    sums = np.array([np.bincount(labels, column) for column in standard.T])
-    likeness = (np.sum(sums**2, axis=1) - np.sum(standard**2, axis=0)) / n_pairs
-    return float(1 / (1 + n_pairs / len(labels) * np.mean(np.clip(likeness, 0, 1) ** 2)))

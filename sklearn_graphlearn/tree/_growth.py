@@ -3,19 +3,20 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
-from math import log
+from math import exp, log
 from typing import Protocol
 
 import numpy as np
 
 from .._process import ProgressBar
 from .._threads import Threads
-from .._typing import Floats, Ints
+from .._typing import Ints
 from ._sample import Sample
 from ._splits import NodeSearch, SplitRules
 from ._tree import Split, Tree
 
 _MAX_CREDIT = 30
+_RARITY = 10
 _MAX_LEAVES = 256
 _FLOPS_OF_A_LONG_NODE = 3e9
 
@@ -97,15 +98,15 @@ def grow(
             del proposals[node]
 
 
-def freeze(root: Node, sample: Sample, coded: Floats) -> Tree:
-    """Number the nodes depth first, and count the rows of ``coded`` in each."""
+def freeze(root: Node, sample: Sample) -> Tree:
+    """Number the nodes depth first, and count the rows in each."""
     number = {node: position for position, node in enumerate(root.descendants())}
     left, right = np.transpose([[number[c] for c in node.children] or [-1, -1] for node in number])
     sizes, splits = np.zeros(len(number), np.intp), [node.split for node in number]
     tree = Tree(left, right, sizes, splits, sample.covariates, sample.data_range)
-    sizes[tree.leaves] = [len(rows) for rows in tree.partition(coded)]
-    for parent, _, *children in reversed(list(tree.branches())):
-        sizes[parent] = sizes[children].sum()
+    sizes[:] = tree.leaves_under @ [
+        sample.counts[rows].sum() for rows in tree.partition(sample.coded)
+    ]
     return tree
 
 
@@ -130,11 +131,15 @@ class ByTest(Criterion):
         if len(rows) < 2 * self.rules.min_rows:
             return None
         search, min_gain = NodeSearch(self.rules, rows, threads), -log(self.significance)
-        gain = search.gains.max()
-        # Chequerboards are rare, and get a small share of the level.
-        if gain < min_gain and (split := search.interaction(min_gain + log(10))):
-            return split
-        return search.split(search.ranking()[0]) if gain > min_gain - log(_MAX_CREDIT) else None
+        gain, split = search.gains.max(), None
+        if (
+            gain < min_gain
+        ):  # chequerboards and episodes are rare, and get a small share of the level
+            least = min_gain + log(_RARITY)
+            split = search.interaction(least) or search.episode(least)
+        if split is None and gain > min_gain - log(_MAX_CREDIT):
+            split = search.split(search.ranking()[0])
+        return split and split._replace(p_value=exp(-split.gain))
 
     def accepts(self, split: Split, n_earlier: int) -> bool:
         credit = 1 if self.rules.dyadic else min(max(2 * (n_earlier - 4), 1), _MAX_CREDIT)

@@ -1,73 +1,68 @@
-"""Each leaf's mean, scales and correlations, before any edge is chosen."""
+"""Each leaf's mean and covariance, and the graphical lasso's strength, from held-out rows.
 
+Student's tails and missing values are fitted by expectation–maximisation, in which each row is
+seen by a model that was fitted without it.
+"""
+
+from functools import cache, lru_cache, partial
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from .._memory import require_memory
 from .._typing import Floats, Ints
-from ..covariance import Folds, floor_variances, to_correlation
-from ..selection import N_FOLDS
-from ..tables import standardize
-from ._borrowing import Amounts, Ancestry
-from ._density import Tails, covariance_over_scatter
-from ._forecast import choose_forecast, leaves_at
-from ._gaps import impute, observed_mean, observed_variance
-from ._grouped import group_efficiency
-from ._holdout import HoldOut, adjust_for_sparsity, leaf_folds
-from ._moments import Moments, divide, sum_up
-from ._rows import WorkingRows
-from ._sample import Sample
+from ..covariance import (
+    Regularization,
+    Tails,
+    condition,
+    covariance_over_scatter,
+    fit_tails,
+    floor_variances,
+    impute,
+    log_kernel,
+    minimize,
+    observed_mean,
+    observed_variance,
+    rough_precision,
+    tune_strength,
+)
+from ..selection import Scale, make_folds
+from ._borrowing import Amounts, Moments, borrow, shares
 from ._tree import Tree
-from ._whitening import Innovations, innovations
 
-_EM_ROUNDS = 4
-# Trial forecasts are short, and a normal law pays far more for being too narrow than too wide. In
-# the second half of its life, a random walk strays by three to six times its variance in the first.
-_FUTURE_DRIFT = 4.0
-_MATRICES_A_LEAF = 70
-_RARE_EVENTS = 5  # that the variance of an output which seldom moves is to rest on
-
-
-class Borrowed(NamedTuple):
-    """The shares of a leaf's estimates that come from rows outside it."""
-
-    mean: float
-    scale: float
-    graph: float
-
-
-class Leaf(NamedTuple):
-    """A leaf in the outputs' units; ``folds`` hold its rows with those that it borrows."""
-
-    rows: Ints
-    mean: Floats
-    deviations: Floats
-    correlation: Floats
-    folds: Folds
-    freedom: float
-    borrowed: Borrowed
-    efficiency: float  # of a row, given the serial dependence
+_N_FOLDS = 3  # five choose no better, and take longer
+_ROUNDS_BEFORE_THE_SEARCH = 2
+_AMOUNTS = Scale(4.0, 1e-3, 1e6)
+_MATRICES_A_LEAF = 30
 
 
 class Leaves(NamedTuple):
-    """All leaves, and why each node was split off.
+    """The leaves in the outputs' units, how to fit their graphs, and the rows as last seen.
 
-    ``outputs`` has the gaps filled; ``weights`` are the rows' own times those of a t law.
-    ``forecasts`` replace the last leaves along the covariate ``time``, for rows after its end.
+    ``borrowed`` has the shares of each leaf's mean, volume and correlations that come from outside
+    it. ``rows`` have no missing values, and ``weights`` are the rows' own times Student's.
     """
 
-    leaves: list[Leaf]
-    reasons: list[str]
-    outputs: Floats
+    moments: Moments
+    regularization: Regularization
+    freedom: float
+    borrowed: Floats
+    rows: Floats
     weights: Floats
-    time: int | None
-    forecasts: dict[int, Leaf]
+
+
+class _Completed(NamedTuple):
+    """Rows with conditional means for missing values, and for each leaf what those leave out."""
+
+    rows: Floats
+    uncertainty: Floats
+    tails: Tails
+    tilts: Floats  # Student's weights
 
 
 def require_room(n_leaves: int, n_outputs: int) -> None:
-    """Refuse leaves whose matrices, one for each fold and node, would not fit in memory."""
+    """Refuse leaves whose matrices, one for each fold, would not fit in memory."""
     require_memory(
         8.0 * n_outputs**2 * _MATRICES_A_LEAF * n_leaves,
         f"A tree of {n_leaves:,} or more leaves on {n_outputs:,} outputs",
@@ -75,177 +70,157 @@ def require_room(n_leaves: int, n_outputs: int) -> None:
     )
 
 
+def leaf_folds(labels: Ints, order: Ints, groups: Ints | None) -> Ints:
+    """Divide each leaf's rows: by group, or else into stretches of ``order``."""
+    if groups is not None and groups.max() < _N_FOLDS - 1:
+        groups = None
+    return make_folds(order, _N_FOLDS, classes=labels, groups=groups)
+
+
 def estimate_leaves(
-    sample: Sample, tree: Tree, shrinkage: float | None, student: bool, detrended: bool
+    tree: Tree,
+    outputs: Floats,
+    weights: Floats,
+    labels: Ints,
+    folds: Ints,
+    *,
+    shrinkage: float | None,
+    student: bool,
+    refit: bool,
 ) -> Leaves:
-    """Borrow ``shrinkage`` rows from each parent, or if that is None what held-out rows favour.
+    """Borrow ``shrinkage`` rows from each parent, or if that is None what held-out rows favour."""
+    require_room(len(tree.leaves), outputs.shape[1])
+    origin, scale = observed_mean(outputs), np.sqrt(floor_variances(observed_variance(outputs)))
+    # A leaf's weights add up to its effective number of rows, by Kish's formula.
+    weights = weights * (np.bincount(labels, weights) / np.bincount(labels, weights**2))[labels]
+    validation = _Validation(tree, (outputs - origin) / scale, weights, labels, folds, student)
+    amounts = Amounts() if shrinkage is None else Amounts(shrinkage, shrinkage, shrinkage)
+    choice, state = Regularization.first(False), validation.start()
+    for _ in range(_ROUNDS_BEFORE_THE_SEARCH):
+        state = validation.update(state, amounts, choice)
+    amounts, choice = validation.choose(state, amounts, shrinkage is None, refit)
+    state = validation.update(state, amounts, choice)
 
-    For later rows the amounts are others: those that served best in forecasts from earlier dates.
-    """
-    require_room(len(tree.leaves), sample.outputs.shape[1])
-    fit = _Estimation(sample, tree, shrinkage, student)
-    leaves, reasons = fit.within_sample()
-    forecasts = fit.forecast(detrended) if shrinkage is None else {}
-    outputs, weights = (
-        fit.origin + fit.scale * fit.rows.filled,
-        sample.weights * fit.rows.tail_weights,
+    own = validation.moments(state, validation.cells)
+    sizes, means, covariances = borrow(tree, own, amounts)
+    units = np.outer(scale, scale) * covariance_over_scatter(state.tails.freedom)
+    parts = amounts.mean, amounts.volume, amounts.covariance
+    return Leaves(
+        Moments(sizes, origin + scale * means, covariances * units * state.tails.spread),
+        choice,
+        state.tails.freedom,
+        np.column_stack([1 - shares(tree, own.sizes, k).diagonal() for k in parts]),
+        origin + scale * state.rows,
+        weights * state.tilts,
     )
-    return Leaves(leaves, reasons, outputs, weights, fit.time, forecasts)
 
 
-class _Estimation:
-    """Expectation–maximisation on standardised outputs, each step from held-out models."""
+class _Validation:
+    """Standardised rows, in a cell for each fold and leaf."""
 
-    def __init__(self, sample: Sample, tree: Tree, shrinkage: float | None, student: bool) -> None:
-        self.sample, self.tree, self.shrinkage, self.student = sample, tree, shrinkage, student
-        self.origin, self.scale = (
-            observed_mean(sample.outputs),
-            floor_variances(observed_variance(sample.outputs)) ** 0.5,
+    def __init__(
+        self, tree: Tree, rows: Floats, weights: Floats, labels: Ints, folds: Ints, student: bool
+    ) -> None:
+        self.tree, self.rows, self.weights, self.student = tree, rows, weights, student
+        self.cells = np.split(
+            np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]
         )
-        self.observed = (sample.outputs - self.origin) / self.scale
-        self.n_observed = np.sum(self.observed == self.observed, axis=1)
-        self.has_gaps = self.n_observed.min() < len(self.origin)
-        self.leaf_rows = tree.partition(sample.coded)
-        self.filled, weights = self._first_fill(), sample.weights.copy()
-        self.least_rows = _rows_for_rare_events(self.observed) * (shrinkage is None)
+        self.tests = [[it[folds[it] == fold] for it in self.cells] for fold in range(_N_FOLDS)]
+        # A leaf that lies in one fold, as one person's visits do, cannot be held out.
+        self.trains = [
+            [it[folds[it] != fold] if (folds[it] != fold).any() else it for it in self.cells]
+            for fold in range(_N_FOLDS)
+        ]
+        self.n_seen = np.maximum(np.sum(rows == rows, axis=1), 1)
+        # An output on a grid, such as a rare yes or no, is never surer than its rounding.
+        steps = np.diff(np.sort(rows, axis=0), axis=0)
+        self.floors = np.minimum(np.min(steps, axis=0, where=steps > 0, initial=4.0) ** 2 / 12, 1)
 
-        self.time = self._find_time()
-        self.efficiencies, orders = [], []
-        for rows in self.leaf_rows:
-            own = weights[rows]
-            weights[rows] *= own.sum() / (own @ own)  # to add up to Kish's effective size
-            series = self._innovations(rows)
-            self.efficiencies.append(series.efficiency)
-            in_time = None if self.time is None else np.argsort(sample.coded[self.time, rows])
-            orders.append(series.time_order if series.is_serial else in_time)
-        self.rows = WorkingRows(self.observed, self.filled, weights, np.ones(len(weights)))
-        self.cells = leaf_folds(self.leaf_rows, orders, sample.groups)
+    def start(self) -> _Completed:
+        """Fill missing values from each leaf's mean and one covariance."""
+        (n, p), means = self.rows.shape, np.empty_like(self.rows)
+        for cell in self.cells:
+            means[cell] = observed_mean(self.rows[cell])
+        filled = means + impute(self.rows - means, draw=False)
+        return _Completed(filled, np.zeros((len(self.cells), p, p)), Tails(), np.ones(n))
 
-    def within_sample(self) -> tuple[list[Leaf], list[str]]:
-        """The leaves for rows like those of training, and each node's reason."""
-        amounts, names, tails = (
-            Amounts(),
-            ["ridge", "shape", "proportions", "volume", "mean"],
-            Tails(),
-        )
-        if self.shrinkage is not None or len(self.leaf_rows) == 1:
-            amounts, names = Amounts(*[self.shrinkage or 0.0] * 3), names[:1]
-        is_iterative = self.student or self.has_gaps
-        self.moments = self.rows.moments(self.cells)
-        for _ in range(_EM_ROUNDS if is_iterative else len(names) > 1):
-            training = self._ancestry(self.moments.combine(1 - np.eye(N_FOLDS)))
-            hold_out = HoldOut(training, self.moments, self.student)
-            amounts = hold_out.choose(amounts, names)
-            if is_iterative:
-                models = hold_out.models(amounts)
-                if self.student:
-                    tails = self.rows.reweigh(self.cells, *models)
-                if self.has_gaps:
-                    self.rows.refill(self.cells, *models)
-                self.moments = self.rows.moments(self.cells)
-        if len(names) > 1:
-            amounts = adjust_for_sparsity(training, self.moments, amounts, self.student)
-        self.amounts = amounts
-        whole = self._ancestry(self.moments.combine(np.ones((1, N_FOLDS))))
-        leaves = self._leaves(whole, amounts, tails, np.arange(len(self.leaf_rows)))
-        return list(leaves.values()), whole.reasons()
-
-    def forecast(self, detrended: bool) -> dict[int, Leaf]:
-        """The leaves that hold the last date, for the rows that come after it."""
-        if self.time is None:
-            return {}
-        data = self.sample, self.tree, self.time, self.rows, self._ancestry, self.amounts
-        if (choice := choose_forecast(*data, student=self.student, detrended=detrended)) is None:
-            return {}
-        whole = self._ancestry(self.moments.combine(np.ones((1, N_FOLDS))), self.time)
-        at_last = leaves_at(self.tree, self.sample.coded, self.time, np.finfo(float).max)
-        return self._leaves(whole, *choice, np.flatnonzero(list(map(len, at_last))))
-
-    def _leaves(
-        self, whole: Ancestry, amounts: Amounts, tails: Tails, wanted: Ints
-    ) -> dict[int, Leaf]:
-        shapes, shares = whole.shape(amounts), whole.shares("shape", amounts.shape)
-        means, deviations = whole.mean(amounts)[0], whole.deviations(amounts, shapes)[0]
-        deviations *= np.sqrt(tails.spread * covariance_over_scatter(tails.freedom))
-        n_rows, ridges = whole.effective_sizes(shares)[0], np.zeros(shapes.shape[1:])
-        if amounts.drift:
-            p = len(self.scale)
-            added = divide(shapes[0].diagonal(axis1=1, axis2=2), n_rows) * amounts.ridge * p
-            added += _FUTURE_DRIFT * whole.lone_drifts(shares)[0]
-            ridges = added[..., np.newaxis] * np.eye(p)
-        correlations, units = to_correlation(shapes[0] + ridges)
-        parts = whole.shares("mean", amounts.mean), whole.shares("volume", amounts.volume), shares
-        borrowed = np.vstack([whole.borrowed(part) for part in parts]).T
-
-        # The same mixture of the ancestors' rows, fold by fold.
-        def mix(values: Floats) -> Floats:
-            sizes = np.broadcast_to(whole.sizes, (N_FOLDS, self.tree.node_count))
-            return whole.descend(divide(sum_up(self.tree, values), sizes), shares)
-
-        own = self.moments.about(whole.means[:, self.tree.leaves])
-        scatters = mix(own / whole.volumes[:, self.tree.leaves, np.newaxis, np.newaxis])
-        weights = mix(self.moments.sizes)
-        n_rows *= mix(self.moments.sizes * self._row_efficiencies()).sum(axis=0)
-        if amounts.drift:
-            drifts = amounts.drift * whole.descend(whole.drifts, shares)
-            scatters += weights[..., np.newaxis, np.newaxis] * (drifts + ridges)
-        return {
-            leaf: Leaf(
-                self.leaf_rows[leaf],
-                self.origin + self.scale * means[leaf],
-                self.scale * deviations[leaf],
-                correlations[leaf],
-                Folds(scatters[:, leaf] / units[leaf], weights[:, leaf], max(n_rows[leaf], 1.0)),
-                tails.freedom,
-                Borrowed(*borrowed[leaf].tolist()),
-                self.efficiencies[leaf],
+    def moments(self, state: _Completed, cells: list[Ints]) -> Moments:
+        """Student's weights only move weight between the rows of a cell."""
+        sizes, means, covariances = [], [], state.uncertainty.copy()
+        for cell, covariance in zip(cells, covariances, strict=True):
+            weights = self.weights[cell] * state.tilts[cell]
+            weights /= weights.sum()
+            sizes.append(self.weights[cell].sum())
+            means.append(weights @ state.rows[cell])
+            centered = (state.rows[cell] - means[-1]) * np.sqrt(weights)[:, np.newaxis]
+            covariance += centered.T @ centered
+            # An output that is constant here may not stay so: it gets one row's worth of variance.
+            variances = np.where(
+                covariance.diagonal() > 1e-20, covariance.diagonal(), 1 / len(cell)
             )
-            for leaf in wanted.tolist()
-        }
+            np.fill_diagonal(covariance, np.maximum(variances, self.floors))
+        return Moments(np.array(sizes), np.array(means), covariances)
 
-    def _ancestry(self, moments: Moments, time: int | None = None) -> Ancestry:
-        by_likeness = self.shrinkage is None and time is None
-        return Ancestry(self.tree, moments, by_likeness, self.least_rows, time)
+    def update(self, state: _Completed, amounts: Amounts, choice: Regularization) -> _Completed:
+        """One round of expectation–maximisation."""
+        if not self.student and not np.isnan(self.rows).any():
+            return state
+        filled, uncertainty = state.rows.copy(), np.zeros_like(state.uncertainty)
+        distances = np.empty(len(filled))
+        for train, test in zip(self.trains, self.tests, strict=True):
+            leaves = borrow(self.tree, self.moments(state, train), amounts)
+            for leaf, (cell, size, mean, covariance) in enumerate(zip(test, *leaves, strict=True)):
+                precision = rough_precision(covariance, choice, size)
+                weights = self.weights[cell] / self.weights[self.cells[leaf]].sum()
+                centered, doubt, _ = condition(self.rows[cell] - mean, precision, weights)
+                filled[cell], uncertainty[leaf] = mean + centered, uncertainty[leaf] + doubt
+                distances[cell] = np.einsum("ij,ij->i", centered @ precision, centered)
+        tails = fit_tails(distances, self.n_seen, self.weights) if self.student else Tails()
+        return _Completed(filled, uncertainty, tails, tails.weights(distances, self.n_seen))
 
-    def _first_fill(self) -> Floats:
-        """Fill the gaps from each leaf's mean and one covariance."""
-        if not self.has_gaps:
-            return self.observed
-        means = np.empty_like(self.observed)
-        for rows in self.leaf_rows:
-            means[rows] = observed_mean(self.observed[rows])
-        return means + impute(self.observed - means, draw=False)
+    def choose(
+        self, state: _Completed, start: Amounts, borrows: bool, refit: bool
+    ) -> tuple[Amounts, Regularization]:
+        """Search the amounts and then the strength, for a plain lasso and for a refitted one."""
+        folds, p = [self.moments(state, train) for train in self.trains], self.rows.shape[1]
 
-    def _row_efficiencies(self) -> Floats:
-        """What a row of each leaf tells about a covariance, in independent complete rows."""
-        efficiencies, groups = np.array(self.efficiencies), self.sample.groups
-        for leaf, rows in enumerate(self.leaf_rows):
-            efficiencies[leaf] *= (self.n_observed[rows].mean() / len(self.origin)) ** 2
-            if groups is not None:
-                efficiencies[leaf] *= group_efficiency(standardize(self.filled[rows]), groups[rows])
-        return efficiencies
+        @cache
+        def means(k: float) -> list[Floats]:
+            return [shares(self.tree, own.sizes, k) @ own.means for own in folds]
 
-    def _innovations(self, rows: Ints) -> Innovations:
-        return innovations(
-            self.filled[rows], self.sample.time_orders(rows, *self.sample.sort(rows))
-        )
+        @lru_cache(3)
+        def roots(amounts: Amounts, choice: Regularization) -> Floats:
+            mixed = (borrow(self.tree, own, amounts) for own in folds)
+            return np.linalg.cholesky(
+                [
+                    list(map(rough_precision, it.covariances, repeat(choice), it.sizes))
+                    for it in mixed
+                ]
+            )
 
-    def _find_time(self) -> int | None:
-        """Of the covariates that are split: a date, or else a number along which rows persist."""
-        split = [j for j in self.tree.feature.tolist() if j in self.sample.ordered]
-        if dates := [j for j in split if self.sample.covariates[j].kind == "date"]:
-            return max(dates, key=dates.count)
-        if not split:
-            return None
-        series = self._innovations(np.arange(len(self.filled)))
-        order = series.time_order if series.is_serial else series.bursts
-        if order is None:
-            return None
-        return next((j for j in split if (np.diff(self.sample.coded[j, order]) >= 0).all()), None)
+        @cache
+        def cost(amounts: Amounts, choice: Regularization) -> float:
+            distances, log_dets = np.empty((2, len(self.rows)))
+            factors = roots(amounts._replace(mean=0), choice)
+            for fold in zip(self.tests, means(amounts.mean), factors, strict=True):
+                for cell, mean, root, doubt in zip(*fold, state.uncertainty, strict=True):
+                    white = (state.rows[cell] - mean) @ root
+                    distances[cell] = np.einsum("ij,ij->i", white, white) + np.vdot(
+                        doubt @ root, root
+                    )
+                    log_dets[cell] = np.log(root.diagonal()).sum()
+            spread, sizes = 1.0, np.array([p])
+            if self.student:  # one factor on all covariances is free
+                tilts = self.weights * state.tails.weights(distances, sizes)
+                spread = max(tilts @ distances / tilts.sum() / p, 1e-3)
+            kernels = log_kernel(distances / spread, sizes, state.tails.freedom)
+            return -float(self.weights @ (log_dets + kernels - p / 2 * np.log(spread)))
 
+        def best_for(refit: bool) -> tuple[Amounts, Regularization]:
+            amounts, choice = start, Regularization.first(refit)
+            if borrows and len(self.cells) > 1:
+                scales = {"mean": _AMOUNTS, "covariance": _AMOUNTS}
+                amounts = minimize(partial(cost, choice=choice), amounts, scales)
+            return amounts, tune_strength(partial(cost, amounts), refit)
 
-def _rows_for_rare_events(outputs: Floats) -> Floats:
-    """For an output that mostly has one value, the rows in which a few others are expected."""
-    modes = pd.DataFrame(outputs[:1001]).quantile(0.5, interpolation="lower").to_numpy()
-    others = 1 - np.sum(outputs == modes, axis=0) / np.sum(outputs == outputs, axis=0)
-    return np.where((others > 0) & (others < 0.25), _RARE_EVENTS / np.maximum(others, 1e-9), 0.0)
+        return min(map(best_for, {False, refit}), key=lambda pair: cost(*pair))

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import chdtrc, log_ndtr
 
 from .._typing import Floats, Ints
-from ._whitening import memory_length
 
+_LONGEST_MEMORY = 25  # likeness beyond this lag is put down to a lasting change
 _TAIL_ERROR = 1.5  # by which the scores' far tails may be heavier than the normal law's
 
 
@@ -58,7 +58,7 @@ def entry_scales(rows: Floats, scatter: Floats) -> Floats:
 
 def serial_excess(series: Floats) -> Floats:
     """What dependence that the filter has left adds to each kernel's sum, for each row."""
-    lag = memory_length(len(series))
+    lag = min(max(len(series) // 10, 4), _LONGEST_MEMORY)
     cosines = (np.einsum("ij,ij->i", series[k:], series[:-k]) for k in range(1, 2 * lag + 1))
     likeness = np.array([(cosine.mean(), cosine @ cosine / len(cosine)) for cosine in cosines])
     return np.maximum(2 * (likeness[:lag].sum(axis=0) - likeness[lag:].sum(axis=0)), 0)

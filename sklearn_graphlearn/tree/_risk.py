@@ -1,15 +1,23 @@
 """The paper's two criteria, which fit a graph to each side of a split."""
 
 from dataclasses import dataclass, field
-from math import log, log2
+from functools import cache
+from math import lgamma, log, log2
 
 import numpy as np
 
 from .._threads import Threads
 from .._typing import Bools, Floats, Ints
-from ..covariance import floor_variances, to_correlation
-from ._extended_bic import select_graph
-from ._gaps import impute, observed_variance
+from ..covariance import (
+    Regularization,
+    chance_alpha,
+    floor_variances,
+    held_out_cost,
+    impute,
+    observed_variance,
+    rough_precision,
+    tune_strength,
+)
 from ._growth import Criterion, split_rows
 from ._splits import NodeSearch, SplitRules
 from ._tree import Split
@@ -58,22 +66,36 @@ class ByRisk(Criterion):
         if len(training) < 2 or len(scored) == 0:
             return np.inf
         mean, covariance = _mean_and_covariance(outputs[training], self.pooled)
-        correlation, units = to_correlation(covariance)
-        residuals = outputs[scored] - mean
-        scatter = residuals.T @ residuals / units
-        rescaling = len(scored) * np.log(units.diagonal()).sum()
+        residuals, n = outputs[scored] - mean, len(training)
+        scatter = residuals.T @ residuals
 
-        def held_out_deviance(precision: Floats) -> float:
-            return np.vdot(scatter, precision) - len(scored) * np.linalg.slogdet(precision)[1]
+        @cache
+        def cost(choice: Regularization) -> float:
+            precision = rough_precision(covariance, choice, n)
+            n_edges = int(np.count_nonzero(np.triu(precision, 1)))
+            price = _price_of_edges(n_edges, p, n) if self.held_out is None else 0.0
+            return held_out_cost(precision, scatter, len(scored)) + price
 
-        judge = None if self.held_out is None else held_out_deviance
-        risk = (
-            select_graph(correlation, len(training), self.alpha, self.refit, judge).cost + rescaling
-        ) / 2
+        if self.alpha is None:
+            risk = cost(tune_strength(cost, self.refit))
+        else:
+            risk = cost(Regularization(self.alpha / chance_alpha(p, n), self.refit))
         if self.held_out is not None:
             return risk
         # The cost has paid for the edges: add the means and variances, and the tree's own code.
         return risk + 2 * p + log(2) * (3 + log2(len(self.rules.sample.covariates)))
+
+
+def _price_of_edges(n_edges: int, p: int, n_rows: int) -> float:
+    """In nats: BIC's price, and the code for the choice among pairs.
+
+    It rises as the mean degree nears the number of rows, where any graph fits perfectly.
+    """
+    n_pairs = p * (p - 1) // 2
+    chosen = min(n_edges, n_pairs // 2)
+    log_choices = lgamma(n_pairs + 1) - lgamma(chosen + 1) - lgamma(n_pairs - chosen + 1)
+    bic = max(n_edges * log(max(n_rows, 8)), log_choices)
+    return (bic + log_choices) / 2 * n_rows / max(n_rows - 2 - 4 * n_edges / p, 1e-3)
 
 
 def _mean_and_covariance(rows: Floats, pooled: Floats) -> tuple[Floats, Floats]:

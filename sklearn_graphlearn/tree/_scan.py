@@ -4,7 +4,7 @@ Each whitened row is given the length that a normal row of its rank would have, 
 tails do no harm. Three statistics compare the two sides, and see a change of mean, of dependence
 and of scale: the rows' sum, their scatter less its trace, and the sum of their lengths' ranks.
 The first two are sums of a kernel over pairs of distinct rows on one side. Their null variance and
-skewness follow from the kernel's own moments, whatever the law of the rows and however few they
+skewness follow from the kernel's own moments, whatever the distribution of the rows and however few they
 are. The scatter has a second statistic, which counts only the entries that stand out, since a
 change of graph often touches a few edges among many.
 """
@@ -25,9 +25,10 @@ from ._null import (
     normal_score,
     serial_excess,
 )
-from ._whitening import Innovations, length_ranks, normalize_lengths
+from ._whitening import length_ranks, normalize_lengths
 
 _CALIBRATION_ROWS = 256
+_SHORTEST_SERIES = 16
 _N_OUTSTANDING = 12  # the entries that pass the cutoff by chance
 _FLOPS_BETWEEN_INTERRUPTS = 5e9
 
@@ -35,10 +36,12 @@ _FLOPS_BETWEEN_INTERRUPTS = 5e9
 class Scan:
     """Test any number of cuts of one node, whose rows must come in an arbitrary order."""
 
-    def __init__(self, innovations: Innovations, threads: Threads, graph_only: bool) -> None:
+    def __init__(
+        self, white: Floats, time_order: Ints | None, threads: Threads, graph_only: bool
+    ) -> None:
         self.threads, self._graph_only = threads, graph_only
-        self.length_ranks = length_ranks(innovations.values)
-        rows = normalize_lengths(innovations.steady)
+        self.length_ranks = length_ranks(white)
+        rows = normalize_lengths(white)
         self.rows, (n, p) = rows.astype(np.float32), rows.shape
         self.mean, self.scatter = np.ones(n) @ rows / n, rows.T @ rows / n
 
@@ -56,8 +59,8 @@ class Scan:
         scatter_gram = gram * gram - np.outer(gram.diagonal(), gram.diagonal() / p)
         self.moments = np.array([kernel_moments(gram), kernel_moments(scatter_gram)])
         self.serial_excess: Floats = np.zeros(2)
-        if innovations.time_order is not None:
-            self.serial_excess = serial_excess(self.rows[innovations.time_order])
+        if time_order is not None and n >= _SHORTEST_SERIES:
+            self.serial_excess = serial_excess(self.rows[time_order])
         self.inflation = 1 + self.serial_excess / np.maximum(self.norms.mean(axis=1), 1e-12)
 
         self.entries = entry_scales(self.rows, self.scatter)

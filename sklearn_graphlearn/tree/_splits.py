@@ -4,17 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import gammaln
+from scipy.special import gammaln, log_ndtr
 
 from .._threads import Threads
 from .._typing import Bools, Floats, Ints
-from ._density import log_kernel
-from ._gaps import impute
+from ..covariance import impute, log_kernel, normal_scores
+from ..tables import standardize
 from ._grouped import follows_groups
+from ._null import normal_score
 from ._sample import Sample
 from ._scan import Scan
 from ._tree import Split
-from ._whitening import innovations
+from ._whitening import to_length, whiten
 
 _N_CUTS = 32
 _N_INTERACTING = 12
@@ -26,6 +27,7 @@ class SplitRules(NamedTuple):
 
     sample: Sample
     outputs: Floats  # as the test is to see them
+    places: Ints | None  # of the rows in time
     dyadic: bool
     min_rows: int
     graph_only: bool = False
@@ -90,9 +92,9 @@ class NodeSearch:
         self.rules, self.rows = rules, rows
         sample, n = rules.sample, len(rows)
         self.orders, self.ranks = sample.sort(rows)
-        outputs = impute(rules.outputs[rows], draw=True)
-        self.white = innovations(outputs, sample.time_orders(rows, self.orders, self.ranks))
-        self.scan = Scan(self.white, threads, rules.graph_only)
+        time_order = None if rules.places is None else np.argsort(rules.places[rows])
+        white = whiten(standardize(normal_scores(rules.outputs[rows])))
+        self.scan = Scan(white, time_order, threads, rules.graph_only)
 
         # Even steps, and halving ones towards the ends, where a short regime would be diluted.
         ends = n // _N_CUTS >> np.arange(1, 8)
@@ -142,8 +144,7 @@ class NodeSearch:
             else self._adjust_by_likelihood(k, self._scan_finely(k))
         )
         sorted_rows = self.rows[self.orders[k]]
-        split = self.rules.threshold_split(k, sorted_rows, cut, self.gains[feature])
-        return split._replace(in_series=self.white.is_serial)
+        return self.rules.threshold_split(k, sorted_rows, cut, self.gains[feature])
 
     def interaction(self, min_gain: float) -> Split | None:
         """The first split of a chequerboard on two covariates, which neither shows alone."""
@@ -177,6 +178,44 @@ class NodeSearch:
         if not np.isfinite(within.gains[feature]):
             return None
         return within.split(feature)._replace(gain=gain)
+
+    def episode(self, min_gain: float) -> Split | None:
+        """One end of a short run of rows that point one way, which any single cut would dilute."""
+        rules, (n, p) = self.rules, self.scan.rows.shape
+        block = max(rules.min_rows // 2, 4)
+        spans = [span for span in (2, 3, 5, 8, 13) if 8 * span * block <= n]  # in blocks
+        if (
+            not (spans and self._axes)
+            or rules.dyadic
+            or rules.graph_only
+            or rules.sample.groups is not None
+        ):
+            return None
+        directions = to_length(self.scan.rows - self.scan.mean, 1.0).astype(np.float32)
+        directions -= directions.mean(axis=0)
+        spread, best = directions.T @ directions / n, (0.0, 0, 0, 0)
+        for k in self._axes.values():
+            blocks = directions[self.orders[k, : n - n % block].reshape(-1, block).T].sum(axis=0)
+            sums = np.cumsum(np.vstack([np.zeros(p, np.float32), blocks]), axis=0)
+            for span in spans:
+                runs = sums[span:] - sums[:-span]
+                squares = np.einsum("ij,ij->i", runs, runs) / (span * block)
+                best = max(best, (squares.max(), k, block * int(squares.argmax()), block * span))
+        square, k, start, length = best
+        # A squared sum of independent directions is a χ² with these moments, or has lighter tails.
+        variance = 2 * np.vdot(spread, spread) + 1e-30
+        standard = (square / self.scan.inflation[0] - np.trace(spread)) / np.sqrt(variance)
+        skewness = 8 * np.vdot(spread @ spread, spread) / variance**1.5 + 1e-3
+        gain = -log_ndtr(-normal_score(standard, skewness))
+        gain -= np.log(len(spans) * len(self._axes) * n / block)
+        first, last = max(start - length, rules.min_rows), min(start + length, n - rules.min_rows)
+        if gain < min_gain or not len(allowed := rules.boundaries(self.ranks[k], first, last)):
+            return None
+        ordered = directions[self.orders[k]]
+        typical = ordered[start : start + length].mean(axis=0)
+        likeness = np.cumsum(ordered @ typical - typical @ typical / 2)
+        cut = allowed[likeness[allowed - 1].argmin()]
+        return rules.threshold_split(k, self.rows[self.orders[k]], cut, float(gain))
 
     def _confirm(self, left: Bools, surprisal: float) -> float:
         """Lower a split's −log p to what it is with the groups as the independent units."""
@@ -236,7 +275,8 @@ class NodeSearch:
         reach = min(32, cut // 3, (n - cut) // 3)
         first, last = max(cut - reach, min_rows), min(cut + reach, n - min_rows)
         allowed = self.rules.boundaries(self.ranks[k], first, last)
-        left, doubtful, right = np.split(self.white.values[self.orders[k]], [first, last])
+        white = whiten(standardize(impute(self.rules.outputs[self.rows], draw=False)))
+        left, doubtful, right = np.split(white[self.orders[k]], [first, last])
         size = min(len(left), len(right))  # or the better-fitted model would win every row
         votes = _log_likelihood_under(doubtful, left[-size:]) - _log_likelihood_under(
             doubtful, right[:size]
@@ -246,7 +286,7 @@ class NodeSearch:
 
 
 def _log_likelihood_under(rows: Floats, model_rows: Floats) -> Floats:
-    """The rows' log density under a t law fitted to ``model_rows`` and shrunk towards a sphere."""
+    """The rows' log density under a t distribution fitted to ``model_rows`` and shrunk towards a sphere."""
     (n, p), mean = model_rows.shape, model_rows.mean(axis=0)
     freedom = 20 + 4 * p
     centered = model_rows - mean

@@ -6,10 +6,8 @@ A node's own search sees each side as a blend of its leaves, and blurs what part
 import numpy as np
 
 from .._typing import Floats, Ints
-from ..covariance import Regularization, chance_alpha, select_and_refit, to_correlation
+from ..covariance import Regularization, impute, log_density, rough_precision
 from ..tables import standardize
-from ._density import log_density
-from ._gaps import impute
 from ._growth import Node, split_rows
 from ._splits import SplitRules
 
@@ -19,11 +17,13 @@ _FREEDOM = 20.0  # so that no outlier decides
 _LEAST_GAIN = 1.0  # nats
 _ROWS_AN_OUTPUT = 4  # a leaf with fewer would only vote for its own rows
 
+_SPARSITY = Regularization(0.8, refit=True)
+
 _Law = tuple[Floats, Floats]
 
 
 def refine_thresholds(root: Node, rules: SplitRules) -> None:
-    """From the root down, move each threshold to where the leaves' laws explain the rows best."""
+    """From the root down, move each threshold to where the leaves' models explain the rows best."""
     if root.split is None:
         return
     outputs = standardize(impute(rules.outputs, draw=False))
@@ -31,7 +31,7 @@ def refine_thresholds(root: Node, rules: SplitRules) -> None:
     for node in root.descendants():
         if node.split is None:
             continue
-        if np.isfinite(node.split.threshold) and not node.split.in_series:
+        if np.isfinite(node.split.threshold):
             _move(node, rules, outputs, laws)
         for child, rows in zip(
             node.children, split_rows(rules.sample, node.split, node.rows), strict=True
@@ -70,9 +70,8 @@ def _fit_law(rows: Floats) -> _Law | None:
     (n, p), mean = rows.shape, rows.mean(axis=0)
     if n < _ROWS_AN_OUTPUT * p:
         return None
-    correlation, units = to_correlation((rows - mean).T @ (rows - mean) / n + 1e-9 * np.eye(p))
-    choice = Regularization(0.7 * chance_alpha(p, n), "partial")
-    return mean, select_and_refit(correlation, choice, n, 1e-2)[1].precision / units
+    covariance = (rows - mean).T @ (rows - mean) / n + 1e-9 * np.eye(p)
+    return mean, rough_precision(covariance, _SPARSITY, n)
 
 
 def _route(top: Node, rows: Ints, rules: SplitRules) -> list[tuple[Node, Ints]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,8 @@ class Split(NamedTuple):
 
     ``margin`` is the distance from the threshold to the nearest training value. ``categories``
     has one entry more than the covariate has categories, for those not seen in training. A gap goes
-    left if ``gaps_left``; an infinite threshold parts the gaps from all else. ``in_series`` marks
-    a threshold that was placed on rows filtered of their autocorrelation.
+    left if ``gaps_left``; an infinite threshold parts the gaps from all else. ``p_value`` is the
+    test's, allowing for all the splits that were tried.
     """
 
     feature: int
@@ -25,7 +26,7 @@ class Split(NamedTuple):
     categories: Bools | None = None
     gain: float = 0.0
     gaps_left: bool = False
-    in_series: bool = False
+    p_value: float = np.nan
 
     def goes_left(self, values: Floats) -> Bools:
         if self.categories is None:
@@ -113,6 +114,19 @@ class Tree:
         for node, _, left, right in self.branches():
             depth[left] = depth[right] = depth[node] + 1
         return depth
+
+    @property
+    def p_value(self) -> Floats:
+        """Each split's p-value; NaN at a leaf, and where the test did not choose the split."""
+        return np.array([split.p_value if split else np.nan for split in self.splits])
+
+    @cached_property
+    def leaves_under(self) -> Bools:
+        """For each node, which leaves lie under it."""
+        under = np.arange(self.node_count)[:, np.newaxis] == self.leaves
+        for node, _, left, right in reversed(list(self.branches())):
+            under[node] = under[left] | under[right]
+        return under
 
     def branches(self) -> Iterator[tuple[int, Split, int, int]]:
         """Each inner node with its split and its two children, parents first."""

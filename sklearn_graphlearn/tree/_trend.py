@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.linear_model import Ridge, RidgeCV
 
 from .._typing import Floats
+from ..covariance import impute, observed_variance
 from ..tables import Design, Term, standardize
 from ._covariates import Covariate
-from ._gaps import impute, observed_variance
+from ._sample import Sample
 from ._whitening import whiten
 
 _PENALTIES = np.geomspace(1e-3, 1e7, 21)
@@ -25,11 +26,10 @@ class Trend(NamedTuple):
         return (self.design(coded.T) - self.design.means) @ self.coef
 
 
-def fit_trend(
-    coded: Floats, covariates: list[Covariate], outputs: Floats, weights: Floats
-) -> Trend:
+def fit_trend(sample: Sample, outputs: Floats) -> Trend:
     """Ridge regression, with one penalty chosen by leaving each row out."""
-    weights, terms = weights / weights.mean(), _terms(coded, covariates)
+    coded, weights = sample.coded, sample.weights
+    terms = _terms(coded, sample.covariates)
     design = Design(terms, coded.T, np.ones(len(weights)))
     # Numbers are standardised, and indicators are not, so that rare categories shrink more.
     deviations = np.sqrt(observed_variance(coded.T))

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Floats, Ints
-from ..covariance import partial_correlations
 from ..tables import standardize
 from ._gaps import observed_mean
+from ._matrices import partial_correlations
 
 _EXACT = 1e-8  # the share of variance left over, which allows for five digits in a file
 _WILD = 100  # times the range of the other values
@@ -20,12 +20,17 @@ _SPARE_ROWS = 8  # fewer could agree by chance
 
 
 class Redundancy(NamedTuple):
-    """``Y[:, derived] = Y[:, core] @ coef + intercept``."""
+    """``Y[:, derived] = Y[:, core] @ coef + intercept``.
+
+    Each derived output is most like one of the core, its partner, with the correlation ``likeness``.
+    """
 
     core: Ints
     derived: Ints
     coef: Floats
     intercept: Floats
+    partners: Ints
+    likeness: Floats
 
     def expand(self, values: Floats, offset: bool = True) -> Floats:
         """Rows of the core outputs as rows of all; without ``offset``, changes in them."""
@@ -54,10 +59,9 @@ class Redundancy(NamedTuple):
         Those among the core are left as they were: given its copy, an output has none at all.
         """
         whole, partial = self.pad(precision, 0.0), self.pad(partial_correlations(precision), 0.0)
-        for output, coef in zip(self.derived, self.coef.T, strict=True):
+        for output, coef, k in zip(self.derived, self.coef.T, self.partners, strict=True):
             shared, variance = covariance @ coef, coef @ covariance @ coef
             correlations = shared / np.sqrt(covariance.diagonal() * variance)
-            k = np.abs(correlations).round(9).argmax()
             unexplained = variance * max(1 - correlations[k] ** 2, 1 / n_rows)
             pair, residual = [self.core[k], output], np.array([-shared[k] / covariance[k, k], 1])
             whole[np.ix_(pair, pair)] += np.outer(residual, residual) / unexplained
@@ -71,7 +75,8 @@ class Redundancy(NamedTuple):
 
 def no_redundancy(n_outputs: int) -> Redundancy:
     """Every output in the core."""
-    return Redundancy(np.arange(n_outputs), np.arange(0), np.empty((n_outputs, 0)), np.empty(0))
+    none, coef = np.arange(0), np.empty((n_outputs, 0))
+    return Redundancy(np.arange(n_outputs), none, coef, np.empty(0), none, np.empty(0))
 
 
 def find_redundancy(outputs: Floats) -> Redundancy:
@@ -101,7 +106,10 @@ def find_redundancy(outputs: Floats) -> Redundancy:
         mean, scale, standard = rows.mean(axis=0), rows.std(axis=0), standardize(rows)
         slopes = np.linalg.lstsq(standard[:, :-1], standard[:, -1])[0] * scale[-1] / scale[:-1]
         coef[sources[output], k], intercept[k] = slopes, mean[-1] - mean[:-1] @ slopes
-    return Redundancy(core, derived, coef[core], intercept)
+    alike = np.clip(np.nan_to_num(pairwise[np.ix_(derived, core)]), -1, 1)
+    partners = np.abs(alike).round(9).argmax(axis=1)
+    likeness = alike[range(len(derived)), partners]
+    return Redundancy(core, derived, coef[core], intercept, partners, likeness)
 
 
 def _without_wild_rows(outputs: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The normal and the multivariate t law of a leaf."""
+"""The normal and the multivariate t distribution."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ _MOST_ROWS = 5000  # two numbers need no more
 
 
 class Tails(NamedTuple):
-    """A t law's degrees of freedom (infinite for the normal), and a factor for its scatter."""
+    """A t distribution's degrees of freedom (infinite for the normal), and a factor for its scatter."""
 
     freedom: float = np.inf
     spread: float = 1.0
@@ -57,7 +57,7 @@ def expected_log_density(precision: Floats, freedom: float) -> float:
 
 
 def fit_tails(distances: Floats, sizes: Ints, weights: Floats) -> Tails:
-    """The t law under which held-out rows at these squared distances are likeliest."""
+    """The t distribution under which held-out rows at these squared distances are likeliest."""
     step = 1 + len(distances) // _MOST_ROWS
     distances, sizes, weights = distances[::step], sizes[::step], weights[::step]
     spread, likelihoods = max(float(np.median(distances / sizes)), 1e-3), {}

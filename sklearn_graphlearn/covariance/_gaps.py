@@ -1,11 +1,12 @@
-"""Missing outputs, under a normal law for the whole row."""
+"""Missing values, under a normal distribution for the whole row; and wild ones."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Floats
-from ..covariance import symmetric_inverse
+from .._typing import Floats, Ints
+from ..tables import shuffle_rows, sort_columns
+from ._matrices import symmetric_inverse
 
 _EM_STEPS = 6
 _ENTRIES_AT_ONCE = 2**21
@@ -64,10 +65,9 @@ def observed_variance(rows: Floats) -> Floats:
 
 
 def impute(rows: Floats, *, draw: bool) -> Floats:
-    """Fill the gaps from one normal law, fitted to these rows by expectation–maximisation.
+    """Fill the gaps from one normal distribution, fitted by expectation–maximisation.
 
-    With ``draw``, a filled row is distributed as a complete one, so that a test cannot tell where
-    the gaps were.
+    With ``draw``, a filled row is distributed as a complete one, so that covariances are unbiased.
     """
     is_gap = np.isnan(rows)
     if not is_gap.any():
@@ -83,6 +83,23 @@ def impute(rows: Floats, *, draw: bool) -> Floats:
         covariance = (filled.T @ filled + uncertainty) / n - np.outer(shift, shift)
         mean, precision = mean + shift, symmetric_inverse(covariance + ridge * np.eye(p))
         precision *= 1 + ridge
-    noise = np.random.default_rng(0).normal(size=rows.shape) if draw else None
+    noise = normal_noise(rows, 1)[1][0] if draw else None
     filled = condition(standard - mean, precision, noise=noise).rows
     return np.where(is_gap, origin + scale * (mean + filled), rows)
+
+
+def normal_noise(rows: Floats, count: int) -> tuple[Ints, Floats]:
+    """An order of the columns, and ``count`` draws for each cell, whatever the table's order."""
+    columns = sort_columns(rows)
+    order = shuffle_rows(rows[:, columns], weights=np.ones(len(rows)))
+    noise = np.random.default_rng(0).normal(size=(count, *rows.shape))
+    return columns, noise[:, np.argsort(order)][:, :, np.argsort(columns)]
+
+
+def tame(rows: Floats) -> Floats:
+    """Clip each column one range beyond the middle 98% of its values, as for a code of 99."""
+    ordered, counts = np.sort(rows, axis=0), np.sum(rows == rows, axis=0)
+    trimmed = (counts + 80) // 100
+    low, high = np.take_along_axis(ordered, np.array([trimmed, counts - 1 - trimmed]), 0)
+    reach = np.where(high > low, high - low, np.inf)
+    return np.clip(rows, low - reach, high + reach)

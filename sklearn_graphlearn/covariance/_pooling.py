@@ -1,0 +1,122 @@
+"""What the rows say of each pair at each node of a graph, where nodes may have few rows.
+
+The fused lasso is fitted to Gaussianized rows. For each pair, it parts the graph into stretches of
+nodes that have the edge with one sign, or lack it. The rows of a stretch test it together.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._grouping import sum_by
+from .._process import one_blas_thread
+from .._typing import Floats, Ints
+from ..graph import Graph, components
+from ._evidence import FEWEST_ROWS, EdgeEvidence, can_invert, edge_evidence, variance_inflation
+from ._gaps import impute, tame
+from ._joint_fit import JointSettings, fit_nodes
+from ._matrices import partial_correlations, symmetric_inverse
+from ._node_rows import NodeRows, estimate_means, estimate_scales
+from ._ranks import Latent, latent_rows
+
+_ROWS_TO_RANK = 30  # with fewer, ranks would weaken a correlation by over 5%
+_OWN_MEAN = 10
+
+
+@dataclass
+class NodeEvidence:
+    """Independent rows on the nodes of a graph. Nothing is computed until it is asked for."""
+
+    rows: NodeRows
+    graph: Graph
+    settings: JointSettings
+    groups: Ints | None = None
+
+    def own(self, nodes: Ints) -> EdgeEvidence:
+        """What the rows of these nodes say, with no help from any others."""
+        here = np.isin(self.rows.nodes, nodes)
+        latent = Latent(*(part[here] for part in self._latent))
+        evidence = edge_evidence(latent, self.rows.weights[here])
+        n_means = np.count_nonzero(self.rows.counts()[nodes] >= _OWN_MEAN)
+        return evidence._replace(variance=evidence.variance * (1 + n_means / (here.sum() + 1)))
+
+    def pooled(self, node: int) -> EdgeEvidence:
+        """What the rows say of a node, with those of the nodes that are like it in each pair."""
+        blocks, partial, variance, explained = self._stretches
+        z, variances = np.zeros((2, *[explained.shape[1]] * 2))
+        pairs = np.triu_indices(len(z), 1)
+        z[pairs], variances[pairs] = np.arctanh(partial[blocks[node]]), variance[blocks[node]]
+        return EdgeEvidence(z + z.T, variances + variances.T, explained[blocks[node]])
+
+    @cached_property
+    def _latent(self) -> Latent:
+        """Normal scores within each large node, and among the standardised rows of all others."""
+        rows, known = self.rows._replace(values=tame(self.rows.values)), np.empty(0)
+        pools, values = rows.pools(_ROWS_TO_RANK), rows.values
+        if (rows.counts()[rows.nodes] < _ROWS_TO_RANK).any():
+            filled = rows._replace(values=impute(values, draw=False))
+            means = estimate_means(filled, self.graph, rows.counts() >= _OWN_MEAN)[rows.nodes]
+            scales = estimate_scales(filled._replace(values=filled.values - means), self.graph)
+            values = (values - means) / scales[rows.nodes]
+        scores, known = np.empty((2, *values.shape))
+        for pool in pools:
+            scores[pool], known[pool] = latent_rows(values[pool])
+        return Latent(scores, known)
+
+    @cached_property
+    def _stretches(self) -> tuple[Ints, Floats, Floats, Floats]:
+        """Each node's block; each block's estimates and variances for all pairs, and its R²."""
+        rows, p = self.rows._replace(values=self._latent.values), self.rows.values.shape[1]
+        settings = self.settings._replace(assume_centered=True, standardize=True, verbose=0)
+        if settings.alpha is not None:  # the user's may leave no edges, or suit other units
+            settings = settings._replace(alpha=np.sqrt(rows.n_nodes / len(rows.values)) / 2)
+        with one_blas_thread():
+            fit = fit_nodes(rows, self.graph, settings)
+        blocks, (first, second) = fit.blocks, np.triu_indices(p, 1)
+        rows = rows._replace(nodes=blocks[rows.nodes], n_nodes=blocks.max() + 1)
+        pilots = fit.standard[np.unique(blocks, return_index=True)[1]]
+        fitted, sizes = partial_correlations(pilots)[:, first, second], rows.sizes()
+        counts = sizes**2 / (sum_by(rows.nodes, rows.weights**2, rows.n_nodes) + 1e-300)
+        is_large = np.asarray(can_invert(counts, p))
+        own = rows.scatters()[is_large] / sizes[is_large, None, None] + 1e-6 * np.eye(p)
+        pilots[is_large] = symmetric_inverse(own)
+        estimates, inflation, explained = self._debias(rows, pilots)
+        precisions = np.maximum(counts - is_large * p, 0)[:, None] / inflation[first, second]
+
+        # Neighbours whose own rows could tell their fitted values apart stand alone.
+        ends = blocks[self.graph.edges if fit.strengths.fusion else self.graph.edges[:0]]
+        ends = np.unique(ends[ends[:, 0] != ends[:, 1]], axis=0).reshape(-1, 2)
+        errors = np.sqrt(np.sum(1 / np.maximum(counts[ends], 1), axis=1))
+        partial, variance = np.empty((2, *fitted.shape))
+        for pair, (values, weights) in enumerate(zip(fitted.T, precisions.T, strict=True)):
+            a, b = values[ends].T
+            is_alike = (np.sign(a) == np.sign(b)) & (np.abs(a - b) <= errors)
+            labels = components(ends[is_alike], len(values))
+            totals = sum_by(labels, weights)[labels] + 1e-300
+            residuals = estimates[:, first[pair], second[pair]] - values
+            partial[:, pair] = values + sum_by(labels, weights * residuals)[labels] / totals
+            variance[:, pair] = np.where(totals < FEWEST_ROWS, np.inf, 1 / totals)
+            # The stretch was chosen among as many of its size, by the rows that now test it.
+            n_choices = weights.sum() / totals if len(ends) else 1.0
+            was_pooled = np.bincount(labels)[labels] > 1
+            variance[:, pair] *= 1 + _CHOICE * np.log(np.maximum(n_choices * was_pooled, 1))
+        return blocks, np.clip(partial, -0.999, 0.999), variance, explained
+
+    def _debias(self, rows: NodeRows, pilots: Floats) -> tuple[Floats, Floats, Floats]:
+        """One Newton step from each pilot's partial correlations, which is linear in its rows."""
+        diagonals, residuals = pilots.diagonal(axis1=1, axis2=2), np.empty_like(rows.values)
+        for members in rows.pools(1):
+            node = rows.nodes[members[0]]
+            residuals[members] = rows.values[members] @ pilots[node] / np.sqrt(diagonals[node])
+        shares = rows.weights / rows.weights.sum()
+        unexplained = shares @ residuals**2 + 1e-300
+        residuals /= np.sqrt(unexplained)
+        seen = rows._replace(values=residuals).scatters() / (rows.sizes() + 1e-300)[:, None, None]
+        squares, partial = seen.diagonal(axis1=1, axis2=2), partial_correlations(pilots)
+        estimates = seen + partial * (1 + (squares[:, :, None] + squares[:, None]) / 2)
+        inflation = variance_inflation(residuals, self._latent.known, shares, self.groups)
+        return estimates, inflation, np.clip(1 - unexplained / diagonals, 0, 1)
+
+
+_CHOICE = 0.2

@@ -1,0 +1,250 @@
+"""Take memory and volatility out of a series, so that each row is news given those before it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.stats import rankdata
+from sklearn.tree import DecisionTreeRegressor
+
+from .._kernel import kernel
+from .._typing import Bools, Floats
+from ._gaps import observed_mean, observed_variance, tame
+from ._time import MOST_LAGS, Timeline
+
+_MOST_STEPS, _MOST_CURVES = 48, 12
+_PRICE_OF_A_LEVEL = 3  # times BIC's, since a step's place is chosen too, and a walk mimics some
+_WANDERS = 0.1  # the variance of a column's changes over its own, under which it may be a price
+# How fast volatility follows news, and how slowly it forgets: from none, through daily to monthly.
+_RATES = (
+    (0.02, 0.975),
+    (0.04, 0.95),
+    (0.07, 0.91),
+    (0.12, 0.85),
+    (0.2, 0.75),
+    (0.1, 0.7),
+    (0.3, 0.5),
+)
+_PRICE_OF_RATES = 1.0  # nats for each column
+
+
+class Dynamics(NamedTuple):
+    """What a series remembers. Its methods take rows in order of time, and where series start.
+
+    A column that grows in proportion, as a price does, is first taken as ``asinh(y / log_unit)``:
+    a logarithm that allows any value. ``rates`` has a row (a, b, common) for each GARCH filter.
+    """
+
+    log_units: Floats
+    mean: Floats
+    scale: Floats
+    coef: Floats
+    ceiling: Floats
+    rates: Floats
+
+    def forward(self, values: Floats, starts: Bools) -> tuple[Floats, Floats]:
+        """The innovations, and the log of each one's slope against its value."""
+        rows, log_slopes = _to_logs(values, self.log_units)
+        rows = np.ascontiguousarray((rows - self.mean) / self.scale)
+        rows, divisors = _autoregress(rows, starts, self.coef, self.ceiling, False)
+        for rates in self.rates:
+            rows, deviations = _garch(rows, starts, rates, False)
+            divisors *= deviations
+        return rows, log_slopes - np.log(divisors * self.scale)
+
+    def backward(self, innovations: Floats, starts: Bools) -> Floats:
+        """The values that have these innovations."""
+        rows = np.ascontiguousarray(innovations)
+        for rates in self.rates[::-1]:
+            rows = _garch(rows, starts, rates, True)[0]
+        rows = self.mean + self.scale * _autoregress(rows, starts, self.coef, self.ceiling, True)[0]
+        is_logged = self.log_units > 0
+        rows[:, is_logged] = np.sinh(rows[:, is_logged]) * self.log_units[is_logged]
+        return rows
+
+
+def innovations(values: Floats, timeline: Timeline) -> Floats:
+    """The rows, in the order given, less what earlier ones predict of their level and size."""
+    series, result = tame(values)[timeline.order], np.empty_like(values)
+    result[timeline.order] = fit_dynamics(series, timeline).forward(series, timeline.starts)[0]
+    return result
+
+
+def fit_dynamics(values: Floats, timeline: Timeline) -> Dynamics:
+    """Fit rows that stand in the timeline's order."""
+    starts, log_units = timeline.starts, _log_units(values, timeline.starts)
+    rows = tame(_to_logs(values, log_units)[0])
+    mean, spread = observed_mean(rows), np.sqrt(observed_variance(rows))
+    spread[spread == 0] = 1
+    rows = np.ascontiguousarray((rows - mean) / spread)
+    coef, levels = _fit_memory(rows, timeline)
+
+    def residuals(rows: Floats, ceiling: Floats) -> Floats:
+        return _autoregress(np.ascontiguousarray(rows), starts, coef, ceiling, False)[0]
+
+    rough = residuals(rows, np.full(len(mean), np.inf))
+    ceiling = 1 / np.clip(observed_variance(rough[~starts | starts.all()]), 1e-12, 1)
+    rates = _fit_volatility(residuals(rows - levels, ceiling), starts)
+    scale = spread * _mean_sizes(residuals(rows, ceiling))
+    return Dynamics(log_units, mean, scale, coef, ceiling, rates)
+
+
+def _log_units(values: Floats, starts: Bools) -> Floats:
+    """A hundredth of the least value of each column whose logarithm is the likelier walk, or 0."""
+    least = np.nan_to_num(np.fmin.reduce(values))
+    logs, follows = np.log(np.where(least > 0, values, 1)), ~starts[1:]
+    if not follows.any():
+        return np.zeros(len(least))
+    plain, logged = (observed_variance(np.diff(it, axis=0)[follows]) for it in (values, logs))
+    wanders = logged < _WANDERS * observed_variance(logs)
+    return least / 100 * (wanders & (logged * np.exp(2 * observed_mean(logs)) < plain))
+
+
+def _to_logs(values: Floats, units: Floats) -> tuple[Floats, Floats]:
+    rows, log_slopes, is_logged = values.copy(), np.zeros(values.shape), units > 0
+    rows[:, is_logged] = np.arcsinh(values[:, is_logged] / units[is_logged])
+    log_slopes[:, is_logged] = -np.log(np.hypot(values[:, is_logged], units[is_logged]))
+    return rows, log_slopes
+
+
+def _fit_memory(rows: Floats, timeline: Timeline) -> tuple[Floats, Floats]:
+    """Each column's autoregression, of one order for all, and the levels that it was fitted beside.
+
+    Alone, an autoregression would take a step, an episode or a trend for memory, and erase it. So
+    BIC chooses with the order as many terms of a level as each column needs.
+    """
+    (n, p), series = rows.shape, np.cumsum(timeline.starts) - 1
+    most = min(MOST_LAGS, n // (series[-1] + 1) // 8)
+    ages = np.arange(n) - np.flatnonzero(timeline.starts)[series]
+    frame = pd.DataFrame(rows)
+    filled = frame.ffill().fillna(0).to_numpy()
+    origins = [np.zeros_like(rows)]
+    if series[-1]:  # a panel's series may each have a level of their own
+        origins.append(frame.groupby(series).transform("mean").fillna(0).to_numpy())
+    options = [
+        (origin, basis, n_origins * series[-1] * np.log(n))
+        for n_origins, origin in enumerate(origins)
+        for basis in _level_bases(filled - origin, timeline.times)
+    ]
+    is_used = (ages >= most)[:, np.newaxis] & ~np.isnan(rows + np.roll(rows, 1, axis=0))
+
+    def gram(j: int, origin: Floats, basis: Floats) -> Floats:
+        """That of the level's terms, the lags from 1 up, and last the value itself."""
+        windows = sliding_window_view(np.pad(filled[:, j] - origin[:, j], (most, 0)), most + 1)
+        design = np.hstack([basis, windows[:, -2::-1], windows[:, -1:]])[is_used[:, j]]
+        return design.T @ design + 1e-9 * n * np.eye(design.shape[1])
+
+    grams = [[gram(j, *option[:2]) for option in options] for j in range(p)]
+    costs = np.full((p, len(options), _MOST_STEPS + 1, most + 1), np.inf)
+    for j, k in np.ndindex(costs.shape[:2]):
+        each = _regression_costs(grams[j][k], most, int(is_used[:, j].sum()))
+        costs[j, k, : len(each)] = each + options[k][2]
+    order = int(costs.min(axis=(1, 2)).sum(axis=0).argmin())
+
+    coef, levels = np.zeros((p, order)), np.empty_like(rows)
+    for j in range(p):
+        k, n_terms = np.unravel_index(costs[j, :, :, order].argmin(), costs.shape[1:3])
+        (origin, basis, _), products = options[k], grams[j][k]
+        terms = np.arange(n_terms + 1)
+        both = np.r_[terms, basis.shape[1] + np.arange(order)]
+        coef[j] = np.linalg.solve(products[np.ix_(both, both)], products[both, -1])[len(terms) :]
+        level = np.linalg.solve(products[np.ix_(terms, terms)], products[terms, -1])
+        levels[:, j] = origin[:, j] + basis[:, terms] @ level
+    return coef, levels
+
+
+def _level_bases(rows: Floats, times: Floats) -> list[Floats]:
+    """Two sets of terms, each led by a constant: the clearest steps, and ever finer curves."""
+    n, places = len(rows), rankdata(np.nan_to_num(times, nan=np.inf))
+    features = np.column_stack([places, np.arange(n)])[:, : 1 + (np.diff(places) < 0).any()]
+    n_leaves = int(np.clip(n // 20, 2, _MOST_STEPS + 1))
+    tree = DecisionTreeRegressor(max_leaf_nodes=n_leaves, min_samples_leaf=5, random_state=0)
+    nodes = tree.fit(features, rows).decision_path(features)  # in the order of their gains
+    curves = np.polynomial.legendre.legvander(2 * places / n - 1, min(_MOST_CURVES, n // 20))
+    return [nodes[:, ::2].toarray().astype(float), curves]
+
+
+def _regression_costs(gram: Floats, most: int, n: int) -> Floats:
+    """BIC for each number of the level's terms beyond the constant, and each number of lags."""
+    n_terms, log_n = len(gram) - most - 1, np.log(max(n, 8))
+    factor = np.linalg.cholesky(gram)[n_terms:]
+    parts = factor.T[:, :, np.newaxis] * factor.T[:, np.newaxis]
+    left_over = np.cumsum(parts[::-1], axis=0)[::-1][1 : n_terms + 1]
+    squares = np.cumsum(np.linalg.cholesky(left_over)[:, -1, ::-1] ** 2, axis=1)[:, ::-1]
+    sizes = _PRICE_OF_A_LEVEL * np.arange(n_terms)[:, np.newaxis] + np.arange(most + 1)
+    return n * np.log(squares) + log_n * sizes
+
+
+def _fit_volatility(residuals: Floats, starts: Bools) -> Floats:
+    """The rates of a filter that all columns share, and then of each one's own, if they pay."""
+    chosen = []
+    for common in 1.0, 0.0:
+        residuals = np.ascontiguousarray(residuals / _mean_sizes(residuals))
+        candidates = np.array([(*rates, common) for rates in _RATES])
+        # Laplace's likelihood, which no outlier decides. With no filter, this cost is zero.
+        costs = [
+            np.mean(np.log(_mean_sizes(rows)) + np.log(deviations).mean(axis=0))
+            for rows, deviations in (_garch(residuals, starts, it, False) for it in candidates)
+        ]
+        if len(residuals) * min(costs) < -_PRICE_OF_RATES:
+            chosen.append(candidates[np.argmin(costs)])
+            residuals = _garch(residuals, starts, chosen[-1], False)[0]
+    return np.reshape(chosen, (-1, 3))
+
+
+def _mean_sizes(rows: Floats) -> Floats:
+    sizes = observed_mean(np.abs(rows))
+    return np.where(sizes > 1e-12, sizes, 1)
+
+
+@kernel
+def _autoregress(
+    rows: Floats, starts: Bools, coef: Floats, ceiling: Floats, inverse: bool
+) -> tuple[Floats, Floats]:
+    """Subtract each value's forecast or, ``inverse``, add it; return the divisors used too.
+
+    A missing value is replaced by its forecast, and one before a series' start by the mean. The
+    errors that follow are larger, up to ``ceiling`` times in variance, and are divided by as much.
+    """
+    (n, p), order = rows.shape, coef.shape[1]
+    result, divisors = np.empty((n, p)), np.empty((n, p))
+    filled, doubts = np.empty((n, p)), np.empty((n, p))
+    age = 0
+    for t in range(n):
+        age = 0 if starts[t] else age + 1
+        for j in range(p):
+            forecast, variance = 0.0, 1.0
+            for lag in range(1, order + 1):
+                weight = coef[j, lag - 1]
+                if lag <= age:
+                    forecast += weight * filled[t - lag, j]
+                variance += weight**2 * (doubts[t - lag, j] if lag <= age else ceiling[j])
+            variance = min(variance, ceiling[j])
+            divisors[t, j] = divisor = np.sqrt(variance)
+            value = forecast + divisor * rows[t, j] if inverse else rows[t, j]
+            result[t, j] = value if inverse else (value - forecast) / divisor
+            filled[t, j], doubts[t, j] = (forecast, variance) if np.isnan(value) else (value, 0.0)
+    return result, divisors
+
+
+@kernel
+def _garch(rows: Floats, starts: Bools, rates: Floats, inverse: bool) -> tuple[Floats, Floats]:
+    """Divide by s = 1 + a·(|previous value| − 1) + b·(previous s − 1) or, ``inverse``, multiply.
+
+    If the rates are ``common``, the previous row's mean size stands for each of its values.
+    """
+    (n, p), (a, b, common) = rows.shape, rates
+    result, deviations = np.empty((n, p)), np.empty((n, p))
+    now, sizes = np.ones(p), np.empty(p)
+    for t in range(n):
+        total = 0.0
+        for j in range(p):
+            deviations[t, j] = now[j] = 1.0 if starts[t] else now[j]
+            result[t, j] = rows[t, j] * now[j] if inverse else rows[t, j] / now[j]
+            value = result[t, j] if inverse else rows[t, j]
+            sizes[j] = now[j] if np.isnan(value) else abs(value)
+            total += sizes[j]
+        for j in range(p):
+            now[j] = 1 + a * ((total / p if common else sizes[j]) - 1) + b * (now[j] - 1)
+    return result, deviations

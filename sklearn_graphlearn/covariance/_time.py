@@ -1,0 +1,143 @@
+"""Find the column that is time: one along which neighbouring rows are alike."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from .._kernel import kernel
+from .._typing import Bools, Floats, Ints
+from ..tables import distinct_rows, standardize
+from ._gaps import tame
+
+MOST_LAGS = 24  # a day of hours, or two years of months
+_SHORTEST_SERIES, _MOST_PANEL_COLUMNS = 20, 4
+_MOST_PROBES = 1000  # rows at which likeness is measured
+_LEVEL = 0.05  # lax, since a needless allowance for time does little harm
+_CLEAR = 4.5  # standard errors
+_HARMFUL = 0.3  # an autocorrelation that adds a fifth to a correlation's variance
+
+
+class Timeline(NamedTuple):
+    """The rows in order of series and then of time, where each series starts, and their times."""
+
+    order: Ints
+    starts: Bools
+    times: Floats
+
+    @classmethod
+    def of(cls, times: Floats, series: Ints | None = None) -> "Timeline":
+        """Sort the rows; those of one time stay in the order given."""
+        series = np.zeros(len(times), np.intp) if series is None else series
+        order = np.lexsort((times, series))
+        return cls(order, np.diff(series[order], prepend=-1) != 0, times[order])
+
+
+class Clock(NamedTuple):
+    """The column that is time, those that name a panel's series, and whether memory is clear."""
+
+    time: int
+    labels: tuple[int, ...] = ()
+    is_clear: bool = False
+
+    def series(self, columns: Floats) -> Ints:
+        """Number each row's series; ``columns`` has the shape (n_columns, n_rows)."""
+        return distinct_rows(columns[list(self.labels)].T)[0]
+
+    def timeline(self, columns: Floats) -> Timeline:
+        return Timeline.of(columns[self.time], self.series(columns))
+
+
+def find_clock(columns: Floats, is_ordered: Bools, values: Floats) -> Clock | None:
+    """The reading of ``columns`` under which the rows of ``values`` most clearly have memory."""
+    clocks = _possible_clocks(columns, is_ordered)
+    if not clocks or len(values) < _SHORTEST_SERIES:
+        return None
+    evidence = _serial_evidence(values, [clock.timeline(columns) for clock in clocks])
+    if evidence.max() < -ndtri(_LEVEL / len(clocks)):
+        return None
+    return clocks[evidence.argmax()]._replace(is_clear=bool(evidence.max() > _CLEAR))
+
+
+def warn_of_memory(values: Floats, cure: str) -> None:
+    """Warn if the rows, in the order given, are so autocorrelated that edges would be false."""
+    if len(values) < 2 * _SHORTEST_SERIES:
+        return
+    rows, far = standardize(tame(values)), min(len(values) // 4, MOST_LAGS + 1)
+    # Rows that are only sorted by group are as like a far row as the next one.
+    near, apart = (np.mean((rows[lag:] - rows[:-lag]) ** 2) for lag in (1, far))
+    in_order = Timeline.of(np.arange(len(rows), dtype=float))
+    if near < (1 - _HARMFUL) * apart and _serial_evidence(values, [in_order])[0] > _CLEAR:
+        warnings.warn(
+            f"The rows are autocorrelated (about {1 - near / apart:.1f} from one to the next), so "
+            f"they hold less evidence than their number, and some edges will be false. {cure}",
+            stacklevel=4,
+        )
+
+
+def _possible_clocks(columns: Floats, is_ordered: Bools) -> list[Clock]:
+    """Each ordered column with few ties, and each whose ties other columns resolve into series."""
+    n, n_levels = columns.shape[1], np.array([len(np.unique(column)) for column in columns])
+    clocks = [Clock(j) for j in np.flatnonzero(is_ordered & (8 * n_levels > n)).tolist()]
+    finest = np.argsort(-n_levels, kind="stable")
+    dates = finest[(is_ordered & (n_levels >= _SHORTEST_SERIES) & (n_levels < 0.9 * n))[finest]]
+    labels = finest[((n_levels > 1) & (n_levels * _SHORTEST_SERIES <= n))[finest]]
+    for date in dates[:_MOST_PANEL_COLUMNS].tolist():
+        others = labels[labels != date][:_MOST_PANEL_COLUMNS].tolist()
+        for group in [*([label] for label in others), others]:
+            if not group or n_levels[date] * n_levels[group].prod(dtype=float) < n:
+                continue
+            n_series, n_cells = (
+                len(distinct_rows(columns[some].T)[1]) for some in (group, [*group, date])
+            )
+            if n_series * _SHORTEST_SERIES <= n and n_cells > 0.95 * n:
+                clocks.append(Clock(date, tuple(group)))
+                break
+    return clocks
+
+
+def _serial_evidence(values: Floats, timelines: list[Timeline]) -> Floats:
+    """For each timeline, about a normal score for memory in the values or in their sizes.
+
+    Second differences over a short lag are compared with those over a long one. A trend or a step
+    changes neither, so that it is left for a tree to find.
+    """
+    rows = standardize(tame(values))
+    factor = rows @ (rows.T @ rows @ np.sign(rows.T @ rows.sum(axis=1)))  # near the leading one
+    sizes = np.sqrt(np.abs(rows))
+    signals = standardize(np.column_stack([rows, factor, sizes, sizes.mean(axis=1)]))
+    signals, halves = np.ascontiguousarray(signals), np.split(np.arange(signals.shape[1]), 2)
+    some = signals[:: 1 + len(rows) // _MOST_PROBES]
+    overlaps = [np.linalg.norm(some[:, half].T @ some[:, half]) / len(some) for half in halves]
+    evidence = []
+    for order, starts, _ in timelines:
+        far = int(np.clip(len(order) // starts.sum() // 6, 3, MOST_LAGS + 1))
+        series = np.cumsum(starts)
+        probes = far + np.flatnonzero(series[: -2 * far] == series[2 * far :])
+        probes = probes[:: 1 + len(probes) // _MOST_PROBES]
+        bends = np.log(_bends(signals, order, probes, far) + 1e-9)
+        # On independent normal rows, the log of a ratio of two bends has a variance of 0.9 / n.
+        scores = (bends[-1] - bends[:-1]) * np.sqrt(len(probes) / 0.9)
+        pooled = [
+            scores[:, half].sum(axis=1) / (overlap + 1e-9)
+            for half, overlap in zip(halves, overlaps, strict=True)
+        ]
+        # The largest of k chance scores is about √(2 log k); lag 1 is looked at first.
+        alone = np.abs(scores).max(axis=1) - np.sqrt(np.log(scores.shape[1]))
+        by_lag = np.max([*np.abs(pooled), alone], axis=0)
+        evidence.append(max(by_lag[0], by_lag.max() - 1))
+    return np.array(evidence)
+
+
+@kernel
+def _bends(signals: Floats, order: Ints, probes: Ints, far: int) -> Floats:
+    """For each lag up to ``far`` and each column, the summed size of its second differences."""
+    sums = np.zeros((far, signals.shape[1]))
+    for t in probes:
+        for lag in range(1, far + 1):
+            before, here, after = order[t - lag], order[t], order[t + lag]
+            for j in range(signals.shape[1]):
+                bend = signals[before, j] - 2 * signals[here, j] + signals[after, j]
+                sums[lag - 1, j] += abs(bend)
+    return sums
