@@ -55,3 +55,37 @@ def climate_gain(without=(), **options):
     model = GoCARTGraphRegressor(**options).fit(X[even], Y[even])
     gain = model.score(X[~even], Y[~even]) - max(fit.score(Y[~even]) for fit in pooled)
     return {"settings": str(options), "leaves": model.n_leaves_, "nats above pooled": gain}
+
+
+def remembering(noise, lag, weight):
+    """Each row is ``weight`` times that ``lag`` rows before, plus noise."""
+    return lfilter([1], np.r_[1, np.zeros(lag - 1), -weight], noise, axis=0)
+
+
+def garch(rng, shape):
+    rows, variances = mixed(rng.normal(size=shape)), np.ones(shape[1])
+    for row in rows:
+        row *= np.sqrt(variances)
+        variances = 0.02 + 0.085 * row**2 + 0.88 * variances
+    return rows
+
+
+def spells(rng, shape):
+    """A volatility that all outputs share, and that forgets in about 30 rows."""
+    logs = remembering(0.15 * rng.normal(size=(shape[0], 1)), 1, 0.97)
+    return mixed(rng.normal(size=shape)) * np.exp(logs)
+
+
+# Series with one true graph, in order of time.
+SERIES = {
+    "AR(0.3)": lambda rng, shape: remembering(mixed(rng.normal(size=shape)), 1, 0.3),
+    "AR(0.8)": NULLS["AR(0.8)"],
+    "weekly": lambda rng, shape: remembering(mixed(rng.normal(size=shape)), 7, 0.7),
+    "a persistent factor": lambda rng, shape: (
+        rng.normal(size=shape) + 0.3 * remembering(rng.normal(size=(shape[0], 1)), 1, 0.95)
+    ),
+    "GARCH": garch,
+    "spells": spells,
+    "walks": lambda rng, shape: mixed(rng.normal(size=shape)).cumsum(axis=0),
+    "prices": lambda rng, shape: np.exp(0.02 * mixed(rng.normal(size=shape)).cumsum(axis=0)),
+}

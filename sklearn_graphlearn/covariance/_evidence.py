@@ -8,11 +8,12 @@ from .._typing import Floats, Ints
 from ._matrices import partial_correlations, symmetric_inverse
 from ._ranks import Latent
 from ._redundancy import Redundancy
-from ._solver import solve_graphical_lasso
+from ._selection import Regularization, rough_precision
 
 FEWEST_ROWS = 8  # with fewer, no normal approximation holds
-_ROWS_TO_INVERT = 4  # for each variable; with fewer, the lasso's bias costs less than the noise
+_ROWS_TO_INVERT = 30  # for each variable; with fewer, a sparse first fit finds more edges
 _RIDGE = 1e-9
+_PILOT = Regularization(1.0, refit=True)  # unrefitted, its bias makes false differences
 
 
 class EdgeEvidence(NamedTuple):
@@ -41,7 +42,7 @@ def can_invert(n_rows: float | Floats, p: int) -> bool | np.ndarray:
 def edge_evidence(latent: Latent, weights: Floats, groups: Ints | None = None) -> EdgeEvidence:
     """Estimate every partial correlation from normal rows, with a sandwich variance.
 
-    Where they are too few to invert their correlation matrix S, its graphical lasso Ω is debiased
+    Unless they are many, the refitted graphical lasso Ω of their correlation matrix S is debiased
     to 2Ω − ΩSΩ (Janková and van de Geer, 2015). Rows of one group may depend on each other.
     """
     p, shares = latent.values.shape[1], weights / weights.sum()
@@ -56,9 +57,8 @@ def edge_evidence(latent: Latent, weights: Floats, groups: Ints | None = None) -
     if invertible := can_invert(n_rows, p):
         precision, n_fitted = symmetric_inverse(correlation), np.full(p, p + 1)
     else:
-        alpha = np.sqrt(np.log(p) / n_rows)
-        precision = solve_graphical_lasso(correlation, alpha, tol=1e-3 * p, invert=False).precision
-        n_fitted = np.full(p, 3)
+        precision = rough_precision(correlation, _PILOT, n_rows)
+        n_fitted = 2 + np.count_nonzero(precision, axis=1)
 
     residuals = rows @ precision / precision.diagonal()  # of each column's regression on the others
     unexplained = shares @ residuals**2
@@ -94,7 +94,8 @@ def variance_inflation(
     pairs = ratio[np.triu(correlation, 1) != 0]
     fixed = np.maximum((known.T * shares) @ known, 1e-6)
     drawn = (3 - 2 * fixed) / (fixed * (2 - fixed))
-    return np.maximum(ratio, max(np.median(pairs), 1.0) if len(pairs) else 1.0) * drawn
+    clear = ratio - np.sqrt(8 * shares @ shares)  # less its standard error on normal rows
+    return np.maximum(clear, max(np.median(pairs), 1.0) if len(pairs) else 1.0) * drawn
 
 
 def _sandwich_variance(

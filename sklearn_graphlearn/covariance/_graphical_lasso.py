@@ -420,7 +420,7 @@ def _test_rows(values: Floats, dates: pd.Index | None, warn: bool) -> EdgeEviden
     """What the Gaussianized rows say of each pair."""
     rows, weights = merge_copies(find_originals(values), np.ones(len(values)))
     times = read_times([] if dates is None else [dates.to_series()], len(values))[:, rows]
-    core, redundancy, clock = prepare_rows(values[rows], times, np.ones(len(times), bool))
+    core, redundancy, clock, _ = prepare_rows(values[rows], times, np.ones(len(times), bool))
     if warn and clock is None:
         warn_of_memory(core, "Index X by date, or pass it through Gaussianizer with its times.")
     return edge_evidence(latent_rows(core), weights).with_redundant(redundancy)

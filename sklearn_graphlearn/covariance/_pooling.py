@@ -20,7 +20,7 @@ from ._matrices import partial_correlations, symmetric_inverse
 from ._node_rows import NodeRows, estimate_means, estimate_scales
 from ._ranks import Latent, latent_rows
 
-_ROWS_TO_RANK = 30  # with fewer, ranks would weaken a correlation by over 5%
+_ROWS_TO_RANK = 60  # with fewer, ranks lose more than a shared margin does
 _OWN_MEAN = 10
 
 
@@ -52,11 +52,13 @@ class NodeEvidence:
     @cached_property
     def _latent(self) -> Latent:
         """Normal scores within each large node, and among the standardised rows of all others."""
-        rows, known = self.rows._replace(values=tame(self.rows.values)), np.empty(0)
+        rows = self.rows._replace(values=tame(self.rows.values))
         pools, values = rows.pools(_ROWS_TO_RANK), rows.values
         if (rows.counts()[rows.nodes] < _ROWS_TO_RANK).any():
             filled = rows._replace(values=impute(values, draw=False))
-            means = estimate_means(filled, self.graph, rows.counts() >= _OWN_MEAN)[rows.nodes]
+            means = np.zeros_like(values)
+            if not self.settings.assume_centered:
+                means = estimate_means(filled, self.graph, rows.counts() >= _OWN_MEAN)[rows.nodes]
             scales = estimate_scales(filled._replace(values=filled.values - means), self.graph)
             values = (values - means) / scales[rows.nodes]
         scores, known = np.empty((2, *values.shape))
@@ -97,10 +99,6 @@ class NodeEvidence:
             residuals = estimates[:, first[pair], second[pair]] - values
             partial[:, pair] = values + sum_by(labels, weights * residuals)[labels] / totals
             variance[:, pair] = np.where(totals < FEWEST_ROWS, np.inf, 1 / totals)
-            # The stretch was chosen among as many of its size, by the rows that now test it.
-            n_choices = weights.sum() / totals if len(ends) else 1.0
-            was_pooled = np.bincount(labels)[labels] > 1
-            variance[:, pair] *= 1 + _CHOICE * np.log(np.maximum(n_choices * was_pooled, 1))
         return blocks, np.clip(partial, -0.999, 0.999), variance, explained
 
     def _debias(self, rows: NodeRows, pilots: Floats) -> tuple[Floats, Floats, Floats]:
@@ -117,6 +115,3 @@ class NodeEvidence:
         estimates = seen + partial * (1 + (squares[:, :, None] + squares[:, None]) / 2)
         inflation = variance_inflation(residuals, self._latent.known, shares, self.groups)
         return estimates, inflation, np.clip(1 - unexplained / diagonals, 0, 1)
-
-
-_CHOICE = 0.2

@@ -14,7 +14,7 @@ from ._gaps import observed_mean, observed_variance, tame
 from ._time import MOST_LAGS, Timeline
 
 _MOST_STEPS, _MOST_CURVES = 48, 12
-_PRICE_OF_A_LEVEL = 3  # times BIC's, since a step's place is chosen too, and a walk mimics some
+_PRICE_OF_A_LEVEL = 4  # times BIC's, since a step's place is chosen too, and a walk mimics some
 _WANDERS = 0.1  # the variance of a column's changes over its own, under which it may be a price
 # How fast volatility follows news, and how slowly it forgets: from none, through daily to monthly.
 _RATES = (
@@ -64,11 +64,12 @@ class Dynamics(NamedTuple):
         return rows
 
 
-def innovations(values: Floats, timeline: Timeline) -> Floats:
-    """The rows, in the order given, less what earlier ones predict of their level and size."""
-    series, result = tame(values)[timeline.order], np.empty_like(values)
-    result[timeline.order] = fit_dynamics(series, timeline).forward(series, timeline.starts)[0]
-    return result
+def innovations(values: Floats, timeline: Timeline) -> tuple[Floats, Bools]:
+    """The rows less what earlier ones predict of them, and whether each had enough earlier ones."""
+    series, places = tame(values)[timeline.order], np.argsort(timeline.order)
+    dynamics = fit_dynamics(series, timeline)
+    rows = dynamics.forward(series, timeline.starts)[0]
+    return rows[places], (timeline.ages() >= dynamics.coef.shape[1])[places]
 
 
 def fit_dynamics(values: Floats, timeline: Timeline) -> Dynamics:
@@ -116,7 +117,6 @@ def _fit_memory(rows: Floats, timeline: Timeline) -> tuple[Floats, Floats]:
     """
     (n, p), series = rows.shape, np.cumsum(timeline.starts) - 1
     most = min(MOST_LAGS, n // (series[-1] + 1) // 8)
-    ages = np.arange(n) - np.flatnonzero(timeline.starts)[series]
     frame = pd.DataFrame(rows)
     filled = frame.ffill().fillna(0).to_numpy()
     origins = [np.zeros_like(rows)]
@@ -127,7 +127,7 @@ def _fit_memory(rows: Floats, timeline: Timeline) -> tuple[Floats, Floats]:
         for n_origins, origin in enumerate(origins)
         for basis in _level_bases(filled - origin, timeline.times)
     ]
-    is_used = (ages >= most)[:, np.newaxis] & ~np.isnan(rows + np.roll(rows, 1, axis=0))
+    is_used = (timeline.ages() >= most)[:, np.newaxis] & ~np.isnan(rows + np.roll(rows, 1, axis=0))
 
     def gram(j: int, origin: Floats, basis: Floats) -> Floats:
         """That of the level's terms, the lags from 1 up, and last the value itself."""

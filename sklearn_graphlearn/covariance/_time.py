@@ -14,8 +14,9 @@ from ._gaps import tame
 MOST_LAGS = 24  # a day of hours, or two years of months
 _SHORTEST_SERIES, _MOST_PANEL_COLUMNS = 20, 4
 _MOST_PROBES = 1000  # rows at which likeness is measured
+_N_BLOCKS, _LONGEST_BLOCK, _FEW_CHANGES = 24, 64, 2
 _LEVEL = 0.05  # lax, since a needless allowance for time does little harm
-_CLEAR = 4.5  # standard errors
+_CLEAR = 3.0  # standard errors
 _HARMFUL = 0.3  # an autocorrelation that adds a fifth to a correlation's variance
 
 
@@ -32,6 +33,10 @@ class Timeline(NamedTuple):
         series = np.zeros(len(times), np.intp) if series is None else series
         order = np.lexsort((times, series))
         return cls(order, np.diff(series[order], prepend=-1) != 0, times[order])
+
+    def ages(self) -> Ints:
+        """How many rows of its series come before each."""
+        return np.arange(len(self.order)) - np.flatnonzero(self.starts)[np.cumsum(self.starts) - 1]
 
 
 class Clock(NamedTuple):
@@ -123,11 +128,29 @@ def _serial_evidence(values: Floats, timelines: list[Timeline]) -> Floats:
             scores[:, half].sum(axis=1) / (overlap + 1e-9)
             for half, overlap in zip(halves, overlaps, strict=True)
         ]
-        # The largest of k chance scores is about √(2 log k); lag 1 is looked at first.
+        # Each maximum is marked down by about what chance adds to it.
         alone = np.abs(scores).max(axis=1) - np.sqrt(np.log(scores.shape[1]))
         by_lag = np.max([*np.abs(pooled), alone], axis=0)
-        evidence.append(max(by_lag[0], by_lag.max() - 1))
+        slow = _slow_evidence(signals[order[: 2 * _N_BLOCKS * _LONGEST_BLOCK]][:, halves[1]], overlaps[1])
+        evidence.append(max(by_lag[0] - 1, by_lag.max() - 2, slow))
     return np.array(evidence)
+
+
+def _slow_evidence(sizes: Floats, overlap: float) -> float:
+    """A score for volatility that is faint in any one row, and shows from block to block.
+
+    The largest differences between blocks are left out, since a few lasting changes make those.
+    """
+    block = int(np.clip(len(sizes) // _N_BLOCKS, 8, _LONGEST_BLOCK))
+    if (n_blocks := len(sizes) // block) < 4 * _FEW_CHANGES:
+        return 0.0
+    sizes = sizes[: n_blocks * block]
+    shuffles = np.random.default_rng(0).permuted(np.tile(np.arange(len(sizes)), (3, 1)), axis=1)
+    blocks = np.array([sizes, *sizes[shuffles]]).reshape(4, n_blocks, block, -1).sum(axis=2)
+    steps = np.sort(np.abs(np.diff(blocks, axis=1)), axis=1)[:, :-_FEW_CHANGES]
+    logs = np.log(steps.mean(axis=1) + 1e-9)
+    scores = (logs[0] - logs[1:].mean(axis=0)) * np.sqrt(n_blocks / 1.2)
+    return max(scores.sum() / (overlap + 1e-9), scores[-1] - 0.5)
 
 
 @kernel

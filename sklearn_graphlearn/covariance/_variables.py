@@ -24,6 +24,7 @@ class Prepared(NamedTuple):
     values: Floats
     redundancy: Redundancy
     clock: Clock | None
+    is_settled: Bools  # all but the first rows of a series, whose past is unknown
 
 
 def read_variables(rows: Any, name: str = "X") -> Floats:
@@ -54,10 +55,10 @@ def prepare_rows(values: Floats, columns: Floats, is_ordered: Bools) -> Prepared
     values = _open_sums(values)
     redundancy = find_redundancy(values)
     core = redundancy.reduce(values)
-    clock = find_clock(columns, is_ordered, core)
+    clock, is_settled = find_clock(columns, is_ordered, core), np.ones(len(core), bool)
     if clock is not None and clock.is_clear:
-        core = innovations(core, clock.timeline(columns))
-    return Prepared(core, redundancy, clock)
+        core, is_settled = innovations(core, clock.timeline(columns))
+    return Prepared(core, redundancy, clock, is_settled)
 
 
 def _open_sums(values: Floats) -> Floats:

@@ -95,6 +95,7 @@ class Fitter:
         if settings.mean == "linear":
             values = tested.values - fit_trend(sample, tested.values)(sample.coded)
             self.tested = tested._replace(values=values)
+        self.evidence = sample.evidence[tested.is_settled[sample.evidence]]
         self._order = None if tested.clock is None else tested.clock.timeline(sample.coded).order
 
         self._transformed, self._trend, outputs = None, None, sample.outputs
@@ -122,7 +123,7 @@ class Fitter:
         if settings.fusion:  # leaves cut from one region share its mean
             labels, fusion = regions.apply(sample.coded), unless_auto(settings.fusion)
             options = {name: getattr(settings, name) for name in ("refit", "n_jobs", "verbose")}
-            joint = JointSettings(alpha, fusion, **options)
+            joint = JointSettings(alpha, fusion, assume_centered=True, **options)
             graphs, evidence = fit_fused(tree, sample, labels, leaves, self.tested.values, joint)
             owners = labels[[rows[0] for rows in tree.partition(sample.coded)]]
             means, borrowed = means[owners], borrowed[owners] * [1, np.nan, np.nan]
@@ -156,7 +157,7 @@ class Fitter:
 
     def _grow(self, alpha: float | None) -> _Grown:
         settings, sample, values = self._settings, self.sample, self.tested.values
-        root = Node(sample.evidence)
+        root = Node(self.evidence)
         progress = ProgressBar(desc="Go-CART", unit=" nodes", disable=not settings.verbose)
         with Threads(settings.n_jobs) as threads, progress:
             limits = settings.max_depth, threads, progress

@@ -1,6 +1,7 @@
 """Fit the graphs of small leaves together, each borrowing from those that it touches."""
 
 import numpy as np
+import pandas as pd
 
 from .._process import one_blas_thread
 from .._typing import Floats, Ints
@@ -35,21 +36,18 @@ def fit_fused(
     if settings.fusion is not None:
         per_leaf = len(labels) / graph.n_nodes
         settings = settings._replace(fusion=settings.fusion * _UNIT_ROWS / per_leaf)
-    _, means, covariances = leaves.moments
-    deviations = np.sqrt(covariances.diagonal(axis1=1, axis2=2))[regions]
-    rows = NodeRows(
-        (leaves.rows - means[regions]) / deviations, leaves.weights, labels, len(graph.nodes)
-    )
+    residuals = leaves.rows - leaves.moments.means[regions]
+    rows = NodeRows(residuals, leaves.weights, labels, graph.n_nodes)
     with one_blas_thread():
-        fit = fit_nodes(rows, graph, settings._replace(assume_centered=True))
-    # Student's weights shrink a scatter, so the regions' deviations are put back whole.
-    pooled = np.sqrt(np.average(rows.values**2, 0, rows.weights))
-    scales = deviations[np.unique(labels, return_index=True)[1]] / np.where(pooled > 0, pooled, 1)
-    precisions, alpha = fit.precisions / (scales[:, :, None] * scales[:, None]), fit.strengths.alpha
+        fit = fit_nodes(rows, graph, settings)
+    # Student's weights give a scatter, which is less than the covariance.
+    precisions = fit.precisions / leaves.widening
+    alpha = fit.strengths.alpha
     graphs = [
         CoreGraph(alpha, np.where(it != 0, alpha, np.inf), Estimate(it, inverse, np.nan, np.nan, 1))
         for it, inverse in zip(precisions, symmetric_inverse(precisions), strict=True)
     ]
-    tested_rows = rows._replace(values=tested, weights=sample.weights)
+    centres = pd.DataFrame(tested).groupby(regions).transform("mean").to_numpy()
+    tested_rows = rows._replace(values=tested - centres, weights=sample.weights)
     evidence = NodeEvidence(tested_rows, graph, settings, sample.groups)
     return graphs, list(map(evidence.pooled, range(graph.n_nodes)))

@@ -41,7 +41,8 @@ class Leaves(NamedTuple):
     """The leaves in the outputs' units, how to fit their graphs, and the rows as last seen.
 
     ``borrowed`` has the shares of each leaf's mean, volume and correlations that come from outside
-    it. ``rows`` have no missing values, and ``weights`` are the rows' own times Student's.
+    it. ``rows`` have no missing values, and ``weights`` are the rows' own times Student's;
+    a covariance is ``widening`` times their scatter.
     """
 
     moments: Moments
@@ -50,6 +51,7 @@ class Leaves(NamedTuple):
     borrowed: Floats
     rows: Floats
     weights: Floats
+    widening: float
 
 
 class _Completed(NamedTuple):
@@ -103,15 +105,16 @@ def estimate_leaves(
 
     own = validation.moments(state, validation.cells)
     sizes, means, covariances = borrow(tree, own, amounts)
-    units = np.outer(scale, scale) * covariance_over_scatter(state.tails.freedom)
+    widening = covariance_over_scatter(state.tails.freedom) * state.tails.spread
     parts = amounts.mean, amounts.volume, amounts.covariance
     return Leaves(
-        Moments(sizes, origin + scale * means, covariances * units * state.tails.spread),
+        Moments(sizes, origin + scale * means, covariances * np.outer(scale, scale) * widening),
         choice,
         state.tails.freedom,
         np.column_stack([1 - shares(tree, own.sizes, k).diagonal() for k in parts]),
         origin + scale * state.rows,
-        weights * state.tilts,
+        weights * state.tilts / (np.bincount(labels, state.tilts) / np.bincount(labels))[labels],
+        widening,
     )
 
 

@@ -62,6 +62,9 @@ class Scan:
         if time_order is not None and n >= _SHORTEST_SERIES:
             self.serial_excess = serial_excess(self.rows[time_order])
         self.inflation = 1 + self.serial_excess / np.maximum(self.norms.mean(axis=1), 1e-12)
+        # The excess in the mean may all lie along one factor, and then adds more to the variance.
+        along_one = self.serial_excess[0] / np.sqrt(self.moments[0, 0] + 1e-12)
+        self.inflation[0] = np.sqrt(2 * self.inflation[0] - 1 + along_one**2)
 
         self.entries = entry_scales(self.rows, self.scatter)
         self.n_entries = max(int(np.count_nonzero(np.tril(self.entries[0]))), 1)
