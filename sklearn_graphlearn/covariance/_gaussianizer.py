@@ -133,7 +133,7 @@ class Gaussianizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
                 values = values[np.unique(find_originals(values))]
             else:
                 timeline = _arrange(values, time, series)[0]
-                self._dynamics = fit_dynamics(values[timeline.order], timeline)
+                self._dynamics = fit_dynamics(values[timeline.order], timeline)[0]
                 self.autoregression_ = self._dynamics.coef
                 values = self._dynamics.forward(values[timeline.order], timeline.starts)[0]
             self._margins = [Margin.of(column) for column in values.T]

@@ -30,9 +30,11 @@ _potrf, _potri = _lapack("dpotrf"), _lapack("dpotri")
 @inline
 def dense_log_det(matrix: Floats, size: int, invert: bool) -> float:
     """Overwrite a corner's lower triangle with its factor or inverse; −inf unless definite."""
-    arguments = np.empty(4, np.int32)
+    # SciPy's LAPACK takes integers of 32 bits or of 64. Numba's machines are little-endian, so
+    # either kind reads these rightly, and a cached kernel suits both.
+    arguments = np.zeros(4, np.int64)
     triangle, order, stride, status = arguments[0:], arguments[1:], arguments[2:], arguments[3:]
-    triangle[0] = 0x55555555  # "U" in either byte order: LAPACK sees the transpose
+    triangle[0] = ord("U")  # LAPACK sees the transpose
     order[0], stride[0] = size, len(matrix)
     _potrf(triangle.ctypes, order.ctypes, matrix.ctypes, stride.ctypes, status.ctypes)
     if status[0] != 0:

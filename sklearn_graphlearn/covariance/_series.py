@@ -26,6 +26,7 @@ _RATES = (
     (0.1, 0.7),
     (0.3, 0.5),
 )
+_ROWS_TO_SETTLE = 5  # before which a series' volatility is unknown
 _PRICE_OF_RATES = 1.0  # nats for each column
 
 
@@ -65,30 +66,39 @@ class Dynamics(NamedTuple):
 
 
 def innovations(values: Floats, timeline: Timeline) -> tuple[Floats, Bools]:
-    """The rows less what earlier ones predict of them, and whether each had enough earlier ones."""
-    series, places = tame(values)[timeline.order], np.argsort(timeline.order)
-    dynamics = fit_dynamics(series, timeline)
-    rows = dynamics.forward(series, timeline.starts)[0]
-    return rows[places], (timeline.ages() >= dynamics.coef.shape[1])[places]
+    """Independent shocks around the series' levels, and whether each row had enough earlier ones.
+
+    Unlike `Dynamics.forward`, which may not look ahead, this takes no step for a burst of
+    volatility, and leaves no echo of it.
+    """
+    dynamics, shocks, levels = fit_dynamics(tame(values)[timeline.order], timeline)
+    n_unsettled = max(dynamics.coef.shape[1], _ROWS_TO_SETTLE * bool(len(dynamics.rates)))
+    places = np.argsort(timeline.order)
+    return (levels + shocks)[places], timeline.ages()[places] >= n_unsettled
 
 
-def fit_dynamics(values: Floats, timeline: Timeline) -> Dynamics:
-    """Fit rows that stand in the timeline's order."""
+def fit_dynamics(values: Floats, timeline: Timeline) -> tuple[Dynamics, Floats, Floats]:
+    """Fit rows that stand in the timeline's order; return their shocks and levels too."""
     starts, log_units = timeline.starts, _log_units(values, timeline.starts)
     rows = tame(_to_logs(values, log_units)[0])
     mean, spread = observed_mean(rows), np.sqrt(observed_variance(rows))
     spread[spread == 0] = 1
-    rows = np.ascontiguousarray((rows - mean) / spread)
-    coef, levels = _fit_memory(rows, timeline)
+    rows = (rows - mean) / spread
+    coef, levels, drifts = _fit_memory(rows, timeline)
 
     def residuals(rows: Floats, ceiling: Floats) -> Floats:
         return _autoregress(np.ascontiguousarray(rows), starts, coef, ceiling, False)[0]
 
     rough = residuals(rows, np.full(len(mean), np.inf))
     ceiling = 1 / np.clip(observed_variance(rough[~starts | starts.all()]), 1e-12, 1)
-    rates = _fit_volatility(residuals(rows - levels, ceiling), starts)
-    scale = spread * _mean_sizes(residuals(rows, ceiling))
-    return Dynamics(log_units, mean, scale, coef, ceiling, rates)
+    # A change may move the level at once or, as in a walk, drive the series towards it.
+    plain, moved = residuals(rows, ceiling), residuals(rows - levels, ceiling)
+    is_driven = observed_variance(plain - drifts) < observed_variance(moved)
+    shocks = np.where(is_driven, plain - drifts, moved)
+    levels = np.where(is_driven, drifts, levels * (1 - coef.sum(axis=1))) / _mean_sizes(shocks)
+    rates, shocks = _fit_volatility(shocks, starts)
+    dynamics = Dynamics(log_units, mean, spread * _mean_sizes(plain), coef, ceiling, rates)
+    return dynamics, shocks, levels
 
 
 def _log_units(values: Floats, starts: Bools) -> Floats:
@@ -109,8 +119,8 @@ def _to_logs(values: Floats, units: Floats) -> tuple[Floats, Floats]:
     return rows, log_slopes
 
 
-def _fit_memory(rows: Floats, timeline: Timeline) -> tuple[Floats, Floats]:
-    """Each column's autoregression, of one order for all, and the levels that it was fitted beside.
+def _fit_memory(rows: Floats, timeline: Timeline) -> tuple[Floats, Floats, Floats]:
+    """Each column's autoregression, of one order for all; its level; and its moving intercept.
 
     Alone, an autoregression would take a step, an episode or a trend for memory, and erase it. So
     BIC chooses with the order as many terms of a level as each column needs.
@@ -125,7 +135,7 @@ def _fit_memory(rows: Floats, timeline: Timeline) -> tuple[Floats, Floats]:
     options = [
         (origin, basis, n_origins * series[-1] * np.log(n))
         for n_origins, origin in enumerate(origins)
-        for basis in _level_bases(filled - origin, timeline.times)
+        for basis in _level_bases(filled - origin, timeline)
     ]
     is_used = (timeline.ages() >= most)[:, np.newaxis] & ~np.isnan(rows + np.roll(rows, 1, axis=0))
 
@@ -142,27 +152,33 @@ def _fit_memory(rows: Floats, timeline: Timeline) -> tuple[Floats, Floats]:
         costs[j, k, : len(each)] = each + options[k][2]
     order = int(costs.min(axis=(1, 2)).sum(axis=0).argmin())
 
-    coef, levels = np.zeros((p, order)), np.empty_like(rows)
+    coef, (levels, drifts) = np.zeros((p, order)), np.empty((2, n, p))
     for j in range(p):
         k, n_terms = np.unravel_index(costs[j, :, :, order].argmin(), costs.shape[1:3])
         (origin, basis, _), products = options[k], grams[j][k]
         terms = np.arange(n_terms + 1)
         both = np.r_[terms, basis.shape[1] + np.arange(order)]
-        coef[j] = np.linalg.solve(products[np.ix_(both, both)], products[both, -1])[len(terms) :]
+        fitted = np.linalg.solve(products[np.ix_(both, both)], products[both, -1])
+        drift, coef[j] = np.split(fitted, [len(terms)])
         level = np.linalg.solve(products[np.ix_(terms, terms)], products[terms, -1])
         levels[:, j] = origin[:, j] + basis[:, terms] @ level
-    return coef, levels
+        drifts[:, j] = origin[:, j] * (1 - coef[j].sum()) + basis[:, terms] @ drift
+    return coef, levels, drifts
 
 
-def _level_bases(rows: Floats, times: Floats) -> list[Floats]:
-    """Two sets of terms, each led by a constant: the clearest steps, and ever finer curves."""
-    n, places = len(rows), rankdata(np.nan_to_num(times, nan=np.inf))
+def _level_bases(rows: Floats, timeline: Timeline) -> list[Floats]:
+    """Sets of terms led by a constant: ever finer curves, and steps in the values or their pace."""
+    n, places = len(rows), rankdata(np.nan_to_num(timeline.times, nan=np.inf))
     features = np.column_stack([places, np.arange(n)])[:, : 1 + (np.diff(places) < 0).any()]
     n_leaves = int(np.clip(n // 20, 2, _MOST_STEPS + 1))
     tree = DecisionTreeRegressor(max_leaf_nodes=n_leaves, min_samples_leaf=5, random_state=0)
-    nodes = tree.fit(features, rows).decision_path(features)  # in the order of their gains
-    curves = np.polynomial.legendre.legvander(2 * places / n - 1, min(_MOST_CURVES, n // 20))
-    return [nodes[:, ::2].toarray().astype(float), curves]
+    bases = [np.polynomial.legendre.legvander(2 * places / n - 1, min(_MOST_CURVES, n // 20))]
+    changes = np.diff(rows, axis=0, prepend=rows[:1]) * ~timeline.starts[:, np.newaxis]
+    wanders = changes.var(axis=0) < _WANDERS * rows.var(axis=0)
+    for targets in [rows, changes[:, wanders]][: 1 + wanders.any()]:
+        nodes = tree.fit(features, targets).decision_path(features)  # in the order of their gains
+        bases.append(nodes[:, ::2].toarray().astype(float))
+    return bases
 
 
 def _regression_costs(gram: Floats, most: int, n: int) -> Floats:
@@ -176,8 +192,8 @@ def _regression_costs(gram: Floats, most: int, n: int) -> Floats:
     return n * np.log(squares) + log_n * sizes
 
 
-def _fit_volatility(residuals: Floats, starts: Bools) -> Floats:
-    """The rates of a filter that all columns share, and then of each one's own, if they pay."""
+def _fit_volatility(residuals: Floats, starts: Bools) -> tuple[Floats, Floats]:
+    """The rates of a shared filter and then of each column's own, if they pay; and what is left."""
     chosen = []
     for common in 1.0, 0.0:
         residuals = np.ascontiguousarray(residuals / _mean_sizes(residuals))
@@ -190,7 +206,7 @@ def _fit_volatility(residuals: Floats, starts: Bools) -> Floats:
         if len(residuals) * min(costs) < -_PRICE_OF_RATES:
             chosen.append(candidates[np.argmin(costs)])
             residuals = _garch(residuals, starts, chosen[-1], False)[0]
-    return np.reshape(chosen, (-1, 3))
+    return np.reshape(chosen, (-1, 3)), residuals
 
 
 def _mean_sizes(rows: Floats) -> Floats:

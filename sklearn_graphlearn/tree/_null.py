@@ -5,8 +5,9 @@ from scipy.special import chdtrc, log_ndtr
 
 from .._typing import Floats, Ints
 
+_SHORTEST_SERIES = 16
 _LONGEST_MEMORY = 25  # likeness beyond this lag is put down to a lasting change
-_TAIL_ERROR = 1.5  # by which the scores' far tails may be heavier than the normal law's
+_TAIL_ERROR = 1.5  # by which the scores' far tails may be heavier than the normal distribution's
 
 
 def combined_surprisal(*scores: Floats) -> Floats:
@@ -57,7 +58,12 @@ def entry_scales(rows: Floats, scatter: Floats) -> Floats:
 
 
 def serial_excess(series: Floats) -> Floats:
-    """What dependence that the filter has left adds to each kernel's sum, for each row."""
+    """What memory adds, for each row, to the sums of rows' inner products and of their squares.
+
+    Likeness at far lags is taken off, since a lasting change makes that too.
+    """
+    if len(series) < _SHORTEST_SERIES:
+        return np.zeros(2)
     lag = min(max(len(series) // 10, 4), _LONGEST_MEMORY)
     cosines = (np.einsum("ij,ij->i", series[k:], series[:-k]) for k in range(1, 2 * lag + 1))
     likeness = np.array([(cosine.mean(), cosine @ cosine / len(cosine)) for cosine in cosines])
@@ -88,11 +94,4 @@ def length_score(ranks: Floats, cuts: Ints) -> Floats:
     n, sums = ranks.shape[1], np.cumsum(ranks, axis=1)
     size = np.clip(cuts, 1, n - 1)
     statistic = np.take_along_axis(sums, size - 1, axis=1) ** 2 * (n - 1) / (size * (n - size))
-    # Volatility that comes in bursts makes all neighbouring batches differ, and a change of
-    # regime only a few: the median difference measures the first alone.
-    if (batch := n // 32) >= 4:
-        steps = np.diff(sums[:, batch - 1 :: batch], n=2, axis=1) ** 2 / (2 * batch)
-        middle = steps.shape[1] // 2
-        long_run = np.partition(steps, middle, axis=1)[:, [middle]] / 0.455  # the χ² median
-        statistic /= np.maximum(2 * (long_run - 1), 1)
     return normal_score((statistic - 1) / np.sqrt(2), np.sqrt(8))

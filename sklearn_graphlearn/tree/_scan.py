@@ -4,8 +4,8 @@ Each whitened row is given the length that a normal row of its rank would have, 
 tails do no harm. Three statistics compare the two sides, and see a change of mean, of dependence
 and of scale: the rows' sum, their scatter less its trace, and the sum of their lengths' ranks.
 The first two are sums of a kernel over pairs of distinct rows on one side. Their null variance and
-skewness follow from the kernel's own moments, whatever the distribution of the rows and however few they
-are. The scatter has a second statistic, which counts only the entries that stand out, since a
+skewness follow from the kernel's own moments, whatever the distribution of the rows and however few
+they are. The scatter has a second statistic, which counts only the entries that stand out, since a
 change of graph often touches a few edges among many.
 """
 
@@ -28,16 +28,18 @@ from ._null import (
 from ._whitening import length_ranks, normalize_lengths
 
 _CALIBRATION_ROWS = 256
-_SHORTEST_SERIES = 16
 _N_OUTSTANDING = 12  # the entries that pass the cutoff by chance
 _FLOPS_BETWEEN_INTERRUPTS = 5e9
 
 
 class Scan:
-    """Test any number of cuts of one node, whose rows must come in an arbitrary order."""
+    """Test any number of cuts of one node, whose rows must come in an arbitrary order.
+
+    ``time_order`` is empty unless the rows are a series, whose remaining memory is allowed for.
+    """
 
     def __init__(
-        self, white: Floats, time_order: Ints | None, threads: Threads, graph_only: bool
+        self, white: Floats, time_order: Ints, threads: Threads, graph_only: bool
     ) -> None:
         self.threads, self._graph_only = threads, graph_only
         self.length_ranks = length_ranks(white)
@@ -58,13 +60,9 @@ class Scan:
         gram = self.rows[:_CALIBRATION_ROWS] @ self.rows[:_CALIBRATION_ROWS].T
         scatter_gram = gram * gram - np.outer(gram.diagonal(), gram.diagonal() / p)
         self.moments = np.array([kernel_moments(gram), kernel_moments(scatter_gram)])
-        self.serial_excess: Floats = np.zeros(2)
-        if time_order is not None and n >= _SHORTEST_SERIES:
-            self.serial_excess = serial_excess(self.rows[time_order])
-        self.inflation = 1 + self.serial_excess / np.maximum(self.norms.mean(axis=1), 1e-12)
-        # The excess in the mean may all lie along one factor, and then adds more to the variance.
-        along_one = self.serial_excess[0] / np.sqrt(self.moments[0, 0] + 1e-12)
-        self.inflation[0] = np.sqrt(2 * self.inflation[0] - 1 + along_one**2)
+        self.time_order, self.serial_excess = time_order, serial_excess(self.rows[time_order])
+        self.inflation = self.inflation_by(self.serial_excess)
+        self.length_ranks /= np.sqrt(1 + serial_excess(self.length_ranks[time_order, None])[0])
 
         self.entries = entry_scales(self.rows, self.scatter)
         self.n_entries = max(int(np.count_nonzero(np.tril(self.entries[0]))), 1)
@@ -74,6 +72,13 @@ class Scan:
         uncorrelated = 2 * np.sum(variances**2) - np.sum(variances.diagonal() ** 2)
         self.entry_dependence = max(self.moments[1, 0] / (uncorrelated or 1.0), 1.0)
         self.entries[0] /= self.inflation[1]
+
+    def inflation_by(self, excess: Floats) -> Floats:
+        """The factors on the deviations of both kernels' sums, given their serial excess."""
+        mean, scatter = 1 + excess / np.maximum(self.norms.mean(axis=1), 1e-12)
+        # The excess in the mean may all lie along one factor, and then adds more to the variance.
+        along_one = excess[0] / np.sqrt(self.moments[0, 0] + 1e-12)
+        return np.array([np.sqrt(2 * mean - 1 + along_one**2), scatter])
 
     def surprisal(self, orders: Ints, cuts: Ints) -> Floats:
         """−log p for putting ``orders[k, :cuts[k, c]]`` on one side; cuts ascend along a row."""
@@ -113,7 +118,7 @@ class Scan:
 
         rankings, rows = [category_means(self.length_ranks)], self.rows
         for which in 0, 1:  # power iteration for the contrast that the kernel favours most
-            ranking = category_means(rows[:, 0] + rows[:, -1] ** 2)
+            ranking = category_means(rows.sum(axis=1) + np.sum(rows**3, axis=1) ** 2)
             for _ in range(12):
                 contrast = ranking[labels] - np.average(ranking, weights=sizes)
                 contrast = (contrast / (np.abs(contrast).max() or 1.0)).astype(np.float32)

@@ -11,7 +11,7 @@ from .._typing import Bools, Floats, Ints
 from ..covariance import impute, log_kernel, normal_scores
 from ..tables import standardize
 from ._grouped import follows_groups
-from ._null import normal_score
+from ._null import normal_score, serial_excess
 from ._sample import Sample
 from ._scan import Scan
 from ._tree import Split
@@ -20,6 +20,7 @@ from ._whitening import to_length, whiten
 _N_CUTS = 32
 _N_INTERACTING = 12
 _N_CONFIRMED = 6
+_EPISODE_BLOCKS = 2, 3, 5, 8, 13  # the lengths tried, in blocks of half the least leaf
 
 
 class SplitRules(NamedTuple):
@@ -92,7 +93,7 @@ class NodeSearch:
         self.rules, self.rows = rules, rows
         sample, n = rules.sample, len(rows)
         self.orders, self.ranks = sample.sort(rows)
-        time_order = None if rules.places is None else np.argsort(rules.places[rows])
+        time_order = rows[:0] if rules.places is None else np.argsort(rules.places[rows])
         white = whiten(standardize(normal_scores(rules.outputs[rows])))
         self.scan = Scan(white, time_order, threads, rules.graph_only)
 
@@ -181,17 +182,13 @@ class NodeSearch:
 
     def episode(self, min_gain: float) -> Split | None:
         """One end of a short run of rows that point one way, which any single cut would dilute."""
-        rules, (n, p) = self.rules, self.scan.rows.shape
+        rules, scan, (n, p) = self.rules, self.scan, self.scan.rows.shape
         block = max(rules.min_rows // 2, 4)
-        spans = [span for span in (2, 3, 5, 8, 13) if 8 * span * block <= n]  # in blocks
-        if (
-            not (spans and self._axes)
-            or rules.dyadic
-            or rules.graph_only
-            or rules.sample.groups is not None
-        ):
+        spans = [span for span in _EPISODE_BLOCKS if 8 * span * block <= n]
+        is_ruled_out = rules.dyadic or rules.graph_only or rules.sample.groups is not None
+        if is_ruled_out or not (spans and self._axes):
             return None
-        directions = to_length(self.scan.rows - self.scan.mean, 1.0).astype(np.float32)
+        directions = to_length(scan.rows - scan.mean, 1.0).astype(np.float32)
         directions -= directions.mean(axis=0)
         spread, best = directions.T @ directions / n, (0.0, 0, 0, 0)
         for k in self._axes.values():
@@ -202,19 +199,23 @@ class NodeSearch:
                 squares = np.einsum("ij,ij->i", runs, runs) / (span * block)
                 best = max(best, (squares.max(), k, block * int(squares.argmax()), block * span))
         square, k, start, length = best
+        run = self.orders[k, start : start + length]
+        # The run itself looks like memory, so that is measured on the other rows.
+        others = scan.rows[scan.time_order[~np.isin(scan.time_order, run)]]
+        square /= scan.inflation_by(serial_excess(others))[0]
         # A squared sum of independent directions is a χ² with these moments, or has lighter tails.
         variance = 2 * np.vdot(spread, spread) + 1e-30
-        standard = (square / self.scan.inflation[0] - np.trace(spread)) / np.sqrt(variance)
         skewness = 8 * np.vdot(spread @ spread, spread) / variance**1.5 + 1e-3
-        gain = -log_ndtr(-normal_score(standard, skewness))
+        gain = -log_ndtr(-normal_score((square - np.trace(spread)) / np.sqrt(variance), skewness))
         gain -= np.log(len(spans) * len(self._axes) * n / block)
-        first, last = max(start - length, rules.min_rows), min(start + length, n - rules.min_rows)
+        # Cut at the end that faces the middle, since the other may be the node's own.
+        end, side = (start + length, 1) if 2 * start < n else (start, -1)
+        first, last = max(end - length, rules.min_rows), min(end + length, n - rules.min_rows)
         if gain < min_gain or not len(allowed := rules.boundaries(self.ranks[k], first, last)):
             return None
-        ordered = directions[self.orders[k]]
-        typical = ordered[start : start + length].mean(axis=0)
-        likeness = np.cumsum(ordered @ typical - typical @ typical / 2)
-        cut = allowed[likeness[allowed - 1].argmin()]
+        typical = directions[run].mean(axis=0)
+        likeness = np.cumsum(directions[self.orders[k]] @ typical - typical @ typical / 2)
+        cut = allowed[np.argmax(side * likeness[allowed - 1])]
         return rules.threshold_split(k, self.rows[self.orders[k]], cut, float(gain))
 
     def _confirm(self, left: Bools, surprisal: float) -> float:
