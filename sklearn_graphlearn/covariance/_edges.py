@@ -32,13 +32,14 @@ class PairTable(NamedTuple):
         first, second = np.triu_indices(len(self.names), 1)
         z, variance = self._z_and_variance()
         reach = ndtri((1 + _COVERAGE) / 2) * np.sqrt(variance)
+        q_values = np.nan if self.evidence is None else _test(z, variance, self.evidence.n_tries)[1]
         columns = {
             "source": self.names[first],
             "target": self.names[second],
             "partial_correlation": np.tanh(z),
             "lower": np.tanh(z - reach),
             "upper": np.tanh(z + reach),
-            "q_value": np.nan if self.evidence is None else _test(z, variance)[1],
+            "q_value": q_values,
         }
         return pd.DataFrame(columns)
 
@@ -123,9 +124,9 @@ def _check_fdr(fdr: float | None) -> None:
         check_scalar(fdr, "fdr", Real, min_val=0, max_val=1, include_boundaries="right")
 
 
-def _test(z: Floats, variance: Floats) -> tuple[Floats, Floats]:
+def _test(z: Floats, variance: Floats, n_tries: float = 1.0) -> tuple[Floats, Floats]:
     """The p-values and q-values, over all pairs: the fitted edges were chosen on the same rows."""
-    p_values = 2 * ndtr(-np.abs(z) / np.sqrt(variance))
+    p_values = np.minimum(n_tries * 2 * ndtr(-np.abs(z) / np.sqrt(variance)), 1)
     return p_values, false_discovery_control(p_values) if len(z) else p_values
 
 

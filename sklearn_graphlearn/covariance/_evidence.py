@@ -17,11 +17,15 @@ _PILOT = Regularization(1.0, refit=True)  # unrefitted, its bias makes false dif
 
 
 class EdgeEvidence(NamedTuple):
-    """Fisher's z of each partial correlation, its variance, and each variable's R² on the rest."""
+    """Fisher's z of each partial correlation, its variance, and each variable's R² on the rest.
+
+    Where the rows to test were chosen by their values, a p-value is multiplied by ``n_tries``.
+    """
 
     z: Floats
     variance: Floats
     explained: Floats
+    n_tries: float = 1.0
 
     def with_redundant(self, redundancy: Redundancy) -> "EdgeEvidence":
         """The evidence on all variables, in which a derived one has one edge, beyond doubt."""
@@ -31,7 +35,7 @@ class EdgeEvidence(NamedTuple):
         variance[ends] = variance[ends[::-1]] = _RIDGE
         explained = np.ones(len(z))
         explained[redundancy.core] = self.explained
-        return EdgeEvidence(z, variance, explained)
+        return EdgeEvidence(z, variance, explained, self.n_tries)
 
 
 def can_invert(n_rows: float | Floats, p: int) -> bool | np.ndarray:

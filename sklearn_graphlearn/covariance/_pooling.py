@@ -47,7 +47,10 @@ class NodeEvidence:
         z, variances = np.zeros((2, *[explained.shape[1]] * 2))
         pairs = np.triu_indices(len(z), 1)
         z[pairs], variances[pairs] = np.arctanh(partial[blocks[node]]), variance[blocks[node]]
-        return EdgeEvidence(z + z.T, variances + variances.T, explained[blocks[node]])
+        # The fit chose the stretches from the same rows. Those around one node overlap so much
+        # that only each doubling of their length is a new chance for noise.
+        n_tries = max(np.log2(len(partial)), 1.0)
+        return EdgeEvidence(z + z.T, variances + variances.T, explained[blocks[node]], n_tries)
 
     @cached_property
     def _latent(self) -> Latent:

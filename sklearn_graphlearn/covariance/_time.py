@@ -13,7 +13,8 @@ from ._gaps import tame
 
 MOST_LAGS = 24  # a day of hours, or two years of months
 _SHORTEST_SERIES, _MOST_PANEL_COLUMNS = 20, 4
-_MOST_PROBES = 1000  # rows at which likeness is measured
+_MOST_ROWS, _MOST_PROBES = 3072, 1000  # that are searched for memory; at which it is measured
+_LOCAL_ROWS = 25  # whose median is the level that a value's size is taken from
 _N_BLOCKS, _LONGEST_BLOCK, _FEW_CHANGES = 24, 64, 2
 _LEVEL = 0.05  # lax, since a needless allowance for time does little harm
 _CLEAR = 3.0  # standard errors
@@ -59,7 +60,8 @@ def find_clock(columns: Floats, is_ordered: Bools, values: Floats) -> Clock | No
     clocks = _possible_clocks(columns, is_ordered)
     if not clocks or len(values) < _SHORTEST_SERIES:
         return None
-    evidence = _serial_evidence(values, [clock.timeline(columns) for clock in clocks])
+    rows = _signals(values)
+    evidence = np.array([_serial_evidence(rows, clock.timeline(columns)) for clock in clocks])
     if evidence.max() < -ndtri(_LEVEL / len(clocks)):
         return None
     return clocks[evidence.argmax()]._replace(is_clear=bool(evidence.max() > _CLEAR))
@@ -69,11 +71,11 @@ def warn_of_memory(values: Floats, cure: str) -> None:
     """Warn if the rows, in the order given, are so autocorrelated that edges would be false."""
     if len(values) < 2 * _SHORTEST_SERIES:
         return
-    rows, far = standardize(tame(values)), min(len(values) // 4, MOST_LAGS + 1)
+    rows, far = _signals(values), min(len(values) // 4, MOST_LAGS + 1)
     # Rows that are only sorted by group are as like a far row as the next one.
-    near, apart = (np.mean((rows[lag:] - rows[:-lag]) ** 2) for lag in (1, far))
+    near, apart = (np.mean((rows[lag:] - rows[:-lag])[:, :-1] ** 2) for lag in (1, far))
     in_order = Timeline.of(np.arange(len(rows), dtype=float))
-    if near < (1 - _HARMFUL) * apart and _serial_evidence(values, [in_order])[0] > _CLEAR:
+    if near < (1 - _HARMFUL) * apart and _serial_evidence(rows, in_order) > _CLEAR:
         warnings.warn(
             f"The rows are autocorrelated (about {1 - near / apart:.1f} from one to the next), so "
             f"they hold less evidence than their number, and some edges will be false. {cure}",
@@ -102,38 +104,37 @@ def _possible_clocks(columns: Floats, is_ordered: Bools) -> list[Clock]:
     return clocks
 
 
-def _serial_evidence(values: Floats, timelines: list[Timeline]) -> Floats:
-    """For each timeline, about a normal score for memory in the values or in their sizes.
+def _signals(values: Floats) -> Floats:
+    """The standardised columns, and last a factor near their leading one."""
+    rows = standardize(tame(values))
+    factor = rows @ (rows.T @ (rows @ np.sign(rows.T @ rows.sum(axis=1))))
+    return np.hstack([rows, standardize(factor[:, np.newaxis])])
+
+
+def _serial_evidence(signals: Floats, timeline: Timeline) -> float:
+    """About a normal score for memory in the values or in their sizes.
 
     Second differences over a short lag are compared with those over a long one. A trend or a step
     changes neither, so that it is left for a tree to find.
     """
-    rows = standardize(tame(values))
-    factor = rows @ (rows.T @ rows @ np.sign(rows.T @ rows.sum(axis=1)))  # near the leading one
-    sizes = np.sqrt(np.abs(rows))
-    signals = standardize(np.column_stack([rows, factor, sizes, sizes.mean(axis=1)]))
-    signals, halves = np.ascontiguousarray(signals), np.split(np.arange(signals.shape[1]), 2)
-    some = signals[:: 1 + len(rows) // _MOST_PROBES]
-    overlaps = [np.linalg.norm(some[:, half].T @ some[:, half]) / len(some) for half in halves]
-    evidence = []
-    for order, starts, _ in timelines:
-        far = int(np.clip(len(order) // starts.sum() // 6, 3, MOST_LAGS + 1))
-        series = np.cumsum(starts)
-        probes = far + np.flatnonzero(series[: -2 * far] == series[2 * far :])
-        probes = probes[:: 1 + len(probes) // _MOST_PROBES]
-        bends = np.log(_bends(signals, order, probes, far) + 1e-9)
-        # On independent normal rows, the log of a ratio of two bends has a variance of 0.9 / n.
-        scores = (bends[-1] - bends[:-1]) * np.sqrt(len(probes) / 0.9)
-        pooled = [
-            scores[:, half].sum(axis=1) / (overlap + 1e-9)
-            for half, overlap in zip(halves, overlaps, strict=True)
-        ]
-        # Each maximum is marked down by about what chance adds to it.
-        alone = np.abs(scores).max(axis=1) - np.sqrt(np.log(scores.shape[1]))
-        by_lag = np.max([*np.abs(pooled), alone], axis=0)
-        slow = _slow_evidence(signals[order[: 2 * _N_BLOCKS * _LONGEST_BLOCK]][:, halves[1]], overlaps[1])
-        evidence.append(max(by_lag[0] - 1, by_lag.max() - 2, slow))
-    return np.array(evidence)
+    rows, series = signals[timeline.order[-_MOST_ROWS:]], np.cumsum(timeline.starts)[-_MOST_ROWS:]
+    n, p = rows.shape
+    padded = np.pad(rows[:, :-1], ((0, -n % _LOCAL_ROWS), (0, 0)), "symmetric")
+    local = np.sort(padded.reshape(-1, _LOCAL_ROWS, p - 1), axis=1)[:, _LOCAL_ROWS // 2]
+    sizes = np.sqrt(np.abs(rows[:, :-1] - local.repeat(_LOCAL_ROWS, axis=0)[:n]))
+    sizes = standardize(np.column_stack([sizes, sizes.mean(axis=1)]))
+    overlaps = [np.linalg.norm(half.T @ half) / n + 1e-9 for half in (rows, sizes)]
+
+    far = int(np.clip(n // (np.ptp(series) + 1) // 6, 3, MOST_LAGS + 1))
+    probes = far + np.flatnonzero(series[: -2 * far] == series[2 * far :])
+    probes = np.ascontiguousarray(probes[:: 1 + len(probes) // _MOST_PROBES])
+    bends = np.log(_bends(np.ascontiguousarray(np.hstack([rows, sizes])), probes, far) + 1e-9)
+    # On independent normal rows, the log of a ratio of two bends has a variance of 0.9 / n.
+    scores = (bends[-1] - bends[:-1]) * np.sqrt(len(probes) / 0.9)
+    pooled = np.abs(scores.reshape(-1, 2, p).sum(axis=2) / overlaps).max(axis=1)
+    # Each maximum is marked down by about what chance adds to it.
+    by_lag = np.maximum(pooled, np.abs(scores).max(axis=1) - np.sqrt(np.log(2 * p)))
+    return max(by_lag[0] - 1, by_lag.max() - 2, _slow_evidence(sizes, overlaps[1]))
 
 
 def _slow_evidence(sizes: Floats, overlap: float) -> float:
@@ -150,17 +151,16 @@ def _slow_evidence(sizes: Floats, overlap: float) -> float:
     steps = np.sort(np.abs(np.diff(blocks, axis=1)), axis=1)[:, :-_FEW_CHANGES]
     logs = np.log(steps.mean(axis=1) + 1e-9)
     scores = (logs[0] - logs[1:].mean(axis=0)) * np.sqrt(n_blocks / 1.2)
-    return max(scores.sum() / (overlap + 1e-9), scores[-1] - 0.5)
+    return max(scores.sum() / overlap, scores[-1] - 0.5)
 
 
 @kernel
-def _bends(signals: Floats, order: Ints, probes: Ints, far: int) -> Floats:
+def _bends(signals: Floats, probes: Ints, far: int) -> Floats:
     """For each lag up to ``far`` and each column, the summed size of its second differences."""
     sums = np.zeros((far, signals.shape[1]))
     for t in probes:
         for lag in range(1, far + 1):
-            before, here, after = order[t - lag], order[t], order[t + lag]
             for j in range(signals.shape[1]):
-                bend = signals[before, j] - 2 * signals[here, j] + signals[after, j]
+                bend = signals[t - lag, j] - 2 * signals[t, j] + signals[t + lag, j]
                 sums[lag - 1, j] += abs(bend)
     return sums

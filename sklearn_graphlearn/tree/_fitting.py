@@ -32,6 +32,7 @@ from ._graph_only import prune_slight_changes, standardize_locally
 from ._graphs import LeafModel, as_model, fit_given_estimator, fit_graphs
 from ._growth import BySize, ByTest, Criterion, Node, freeze, grow
 from ._leaves import Leaves, estimate_leaves, leaf_folds
+from ._prediction import Predictor
 from ._reasons import split_reasons
 from ._risk import ByRisk
 from ._sample import Sample
@@ -39,7 +40,7 @@ from ._splits import SplitRules
 from ._thresholds import refine_thresholds
 from ._transformed import Transformed
 from ._tree import Tree
-from ._trend import Trend, fit_trend
+from ._trend import fit_trend
 
 
 class TreeSettings(NamedTuple):
@@ -64,12 +65,9 @@ class TreeSettings(NamedTuple):
 
 
 class TreeFit(NamedTuple):
-    """A tree, what lies between the outputs and its leaves, and an entry a leaf in each list."""
+    """The model that predicts, and an entry a leaf in each other field."""
 
-    tree: Tree
-    transformed: Transformed | None
-    trend: Trend | None
-    freedom: float
+    predictor: Predictor
     models: list[LeafModel]
     evidence: list[EdgeEvidence]
     reasons: list[str]
@@ -103,7 +101,7 @@ class Fitter:
             self._transformed = Transformed(
                 settings.transformer, sample.coded, outputs, tested.clock
             )
-            outputs = self._transformed.forward(sample.coded, outputs)[0]
+            outputs = self._transformed.forward(sample.coded, outputs)
         is_given = settings.leaf_estimator is not None
         self._redundancy = no_redundancy(outputs.shape[1]) if is_given else find_redundancy(outputs)
         self._core = self._redundancy.reduce(outputs)
@@ -140,9 +138,11 @@ class Fitter:
                 np.inf,
             )
         evidence = [each.with_redundant(self.tested.redundancy) for each in evidence]
-        return TreeFit(
-            tree, self._transformed, self._trend, freedom, models, evidence, reasons, borrowed
-        )
+        means = np.array([model.estimator.location_ for model in models])
+        precisions = np.array([model.estimator.get_precision() for model in models])
+        predictor = Predictor(tree, means, precisions, freedom, self._trend, self._transformed)
+        predictor = predictor.with_recent_share(leaves.moments.sizes.mean())
+        return TreeFit(predictor, models, evidence, reasons, borrowed)
 
     @cached_property
     def _rules(self) -> SplitRules:

@@ -23,7 +23,6 @@ from .._validation import (
 )
 from ..covariance import (
     expected_log_density,
-    log_density,
     matrices_of_rows,
     symmetric_inverse,
     warn_of_memory,
@@ -124,6 +123,9 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
         Each leaf's model. Its ``alpha`` is the matrix of penalties, in the units of Y.
     transformer_ : transformer or None
         The fitted clone of ``transformer``.
+    recent_share_ : float
+        With a ``transformer`` and a time, the share of its covariance that :meth:`score` gives
+        each row from the rows just before it. It is 0 unless the leaves' correlations drift.
     leaf_bounds_ : list of dict
         Each leaf's cell: for each covariate's name, (low, high] in its own units within the
         training range, or the tuple of its categories.
@@ -239,11 +241,7 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
         and for the dates that follow those of training a forecast, one row after another.
         """
         coded = self._encode(X)
-        means = self.means_[self.tree_.apply(coded)]
-        if self._fit.trend is not None:
-            means += self._fit.trend(coded)
-        if self._fit.transformed is not None:
-            means = self._fit.transformed.backward(coded, means)
+        means = self._fit.predictor.predict(coded)
         return means[:, 0] if self._flat_output else means
 
     def predict_precision(self, X: ArrayLike) -> Floats:
@@ -263,19 +261,11 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
         expects: its negative entropy.
         """
         coded = self._encode(X)
-        fit = self._fit
+        predictor = self._fit.predictor
         if y is None:
-            entropies = [expected_log_density(it, fit.freedom) for it in self.precisions_]
+            entropies = [expected_log_density(it, predictor.freedom) for it in self.precisions_]
             return np.array(entropies)[self.tree_.apply(coded)]
-        outputs, scores = self._match_outputs(y, coded.shape[1]), np.zeros(coded.shape[1])
-        if fit.transformed is not None:
-            outputs, scores = fit.transformed.forward(coded, outputs)
-        if fit.trend is not None:
-            outputs = outputs - fit.trend(coded)
-        for leaf, rows in enumerate(self.tree_.partition(coded)):
-            centered = outputs[rows] - self.means_[leaf]
-            scores[rows] += log_density(centered, self.precisions_[leaf], fit.freedom)
-        return scores
+        return predictor.log_densities(coded, self._match_outputs(y, coded.shape[1]))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None) -> float:
         """The mean log-likelihood of a row. Unlike R², it sees the graph."""
@@ -360,15 +350,14 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
     def _adopt(self, fit: TreeFit) -> Self:
         """Take a fit as the estimator's state."""
         self._fit, self._is_tuned = fit, self.alpha == "auto"
-        self.tree_, self.n_leaves_ = fit.tree, len(fit.models)
-        self.transformer_ = fit.transformed and fit.transformed.transformer
+        self.tree_, self.means_, self.precisions_, freedom, _, transformed, share = fit.predictor
+        self.n_leaves_, self.recent_share_ = len(fit.models), share
+        self.transformer_ = transformed and transformed.transformer
         self.estimators_ = [model.estimator for model in fit.models]
         self.alphas_ = np.array([model.alpha for model in fit.models])
         self.partial_correlations_ = np.array([model.partial for model in fit.models])
-        self.means_ = np.array([estimator.location_ for estimator in self.estimators_])
-        self.precisions_ = np.array([estimator.get_precision() for estimator in self.estimators_])
         self.covariances_ = symmetric_inverse(self.precisions_)
-        self.degrees_of_freedom_ = np.full(self.n_leaves_, fit.freedom)
+        self.degrees_of_freedom_ = np.full(self.n_leaves_, freedom)
         bounds = self.tree_.bounds()
         self.leaf_bounds_ = [bounds[node] for node in self.tree_.leaves]
         gains = np.zeros(len(self.tree_.covariates))
