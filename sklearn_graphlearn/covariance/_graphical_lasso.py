@@ -42,6 +42,7 @@ from ._variables import dates_of, prepare_rows, read_times, read_variables
 
 _MAX_ASYMMETRY, _ROUNDING = 1e-5, 5e-16
 _MATRICES, _MATRICES_TO_CHOOSE = 12, 80  # of size p x p, held at once
+_UNUSED = {"mode": "cd", "enet_tol": 1e-4, "eps": 2.220446049250313e-16}  # and their defaults
 _STRIP = 64  # columns, which are compared with their rows while those stay in the cache
 
 
@@ -64,8 +65,8 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
         that predicts better. It also allows missing values. Under a number, the fitted model keeps
         the rows, so that :meth:`edge_summary` can test them when it is called.
     mode : {"cd", "lars"}, default="cd"
-        Has no effect. It picks scikit-learn's inner solver, and here each column is solved
-        exactly. Like ``enet_tol`` and ``eps``, it is accepted so that a call to that class runs.
+        scikit-learn's inner solver. Here each column is solved exactly, so this, ``enet_tol`` and
+        ``eps`` have no effect, and a value other than the default gives a warning.
     covariance : "precomputed" or None, default=None
         With ``"precomputed"``, :meth:`fit` takes S in place of the rows.
     tol : float, default=1e-4
@@ -305,6 +306,12 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
         if self.covariance not in (None, "precomputed"):
             raise ValueError(f"covariance must be None or 'precomputed', not {self.covariance!r}.")
         check_option(self.mode, "mode", ("cd", "lars"))
+        if unused := [name for name, it in _UNUSED.items() if getattr(self, name) != it]:
+            warnings.warn(
+                f"Setting {' or '.join(unused)} has no effect, since each column is solved exactly. "
+                "Leave it out, and set the accuracy with tol.",
+                stacklevel=3,
+            )
         if isinstance(self.alpha, str):
             check_option(self.alpha, "alpha", ["auto"])
             if self.covariance == "precomputed":

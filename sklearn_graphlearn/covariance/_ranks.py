@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from .._kernel import kernel
 from .._typing import Bools, Floats, Ints
 from ..tables import standardize
 from ._gaps import normal_noise
 from ._matrices import ridge_inverse
 
-_SWEEPS = 15  # of Gibbs sampling; the correlations of five-point items have settled by then
+_SWEEPS = 8  # of Gibbs sampling; the correlations of five-point items have settled by then
 _COARSE = 0.04  # the chance that two rows tie, from which ties weaken a correlation by about 1%
 _LIGHTEST_TAILS = 100.0  # degrees of freedom
 
@@ -28,16 +29,24 @@ class Latent(NamedTuple):
 
 def rank_intervals(rows: Floats) -> tuple[Floats, Floats]:
     """The shares of its column that lie below each value, and at most at it; 0 and 1 for NaN."""
-    columns = np.ascontiguousarray(rows.T)
-    order, places = np.argsort(columns), np.arange(len(rows))
-    ordered, counts = np.take_along_axis(columns, order, 1), np.sum(columns == columns, axis=1)
-    is_new = np.diff(ordered, prepend=np.nan, append=np.nan) != 0
-    below = np.maximum.accumulate(is_new[:, :-1] * places, axis=1)
-    above = np.maximum.accumulate(is_new[:, :0:-1] * places, axis=1)[:, ::-1]
-    low, high = np.empty((2, *columns.shape))
-    np.put_along_axis(low, order, below / np.maximum(counts, 1)[:, np.newaxis], 1)
-    np.put_along_axis(high, order, (len(rows) - above) / np.maximum(counts, 1)[:, np.newaxis], 1)
-    return np.where(rows == rows, low.T, 0.0), np.where(rows == rows, high.T, 1.0)
+    columns = np.array(rows.T, np.float64, order="C")
+    low, high = np.zeros(columns.shape), np.ones(columns.shape)
+    _fill_intervals(columns, np.argsort(columns), low, high)
+    return low.T, high.T
+
+
+@kernel
+def _fill_intervals(columns: Floats, orders: Ints, low: Floats, high: Floats) -> None:
+    for j in range(len(columns)):
+        column, order, first = columns[j], orders[j], 0
+        count = len(column)
+        while count and np.isnan(column[order[count - 1]]):
+            count -= 1
+        for stop in range(1, count + 1):
+            if stop == count or column[order[stop]] != column[order[first]]:
+                for tied in range(first, stop):
+                    low[j, order[tied]], high[j, order[tied]] = first / count, stop / count
+                first = stop
 
 
 def normal_scores(rows: Floats) -> Floats:
@@ -103,7 +112,7 @@ def _is_coarse(low: Floats, high: Floats, is_seen: Bools) -> Bools:
 def _truncated(low: Floats, high: Floats, uniforms: Floats) -> Floats:
     """Standard normal draws between two ends."""
     first, last = ndtr(low), ndtr(high)
-    return np.clip(ndtri(np.clip(first + uniforms * (last - first), 1e-12, 1 - 1e-12)), low, high)
+    return ndtri((first + uniforms * (last - first)).clip(1e-12, 1 - 1e-12)).clip(low, high)
 
 
 def _row_sizes(values: Floats, precision: Floats, noise: Floats) -> Floats:

@@ -216,7 +216,8 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
             The outputs Y, whose names label the graphs' nodes. They may be ordered categories. A
             missing value is NaN, and the rest of its row is used.
         groups : array-like of shape (n_samples,), optional
-            A label shared by rows that are not independent, such as one person's visits.
+            A label shared by rows that are not independent, such as one person's visits. Pass
+            it, and the weights, by name.
         sample_weight : array-like of shape (n_samples,), optional
             Each row's weight in the estimates, in any unit. A weight adds no evidence.
 
@@ -338,6 +339,11 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
             name = self.output_names_[is_empty].tolist()[0]
             raise ValueError(f"Column {name!r} of Y is all NaN. Drop it.")
         if (labels := read_groups(groups, len(table))) is not None:
+            if np.asarray(groups).dtype.kind == "f" and (np.asarray(groups) % 1).any():
+                raise ValueError(
+                    "groups, the third argument of fit, holds fractions. If they are weights, pass "
+                    "them as sample_weight=; if they are labels, convert them with astype(str)."
+                )
             labels = labels[rows]
         covariates = describe_covariates(table := table.iloc[rows], self.categorical_features)
         coded = encode_covariates(table, covariates)

@@ -117,8 +117,9 @@ class Scan:
             return np.bincount(labels, values, len(sizes)) / sizes
 
         rankings, rows = [category_means(self.length_ranks)], self.rows
+        sums = rows.sum(axis=1)
         for which in 0, 1:  # power iteration for the contrast that the kernel favours most
-            ranking = category_means(rows.sum(axis=1) + np.sum(rows**3, axis=1) ** 2)
+            ranking = category_means(sums + sums**2)
             for _ in range(12):
                 contrast = ranking[labels] - np.average(ranking, weights=sizes)
                 contrast = (contrast / (np.abs(contrast).max() or 1.0)).astype(np.float32)
