@@ -156,6 +156,13 @@ def test_bad_input_is_refused_and_leaves_no_fit(options, X, message):
     assert not [name for name in vars(model) if name.endswith("_")]
 
 
+@pytest.mark.parametrize("option", [{"mode": "lars"}, {"enet_tol": 1e-8}, {"eps": 1e-9}])
+def test_a_parameter_without_effect_says_so(option):
+    with pytest.warns(match=f"{next(iter(option))} has no effect"):
+        model = StableGraphicalLasso(**option).fit(X := sparse_rows(6))
+    np.testing.assert_array_equal(model.precision_, StableGraphicalLasso().fit(X).precision_)
+
+
 def test_stopping_short_warns():
     with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
         model = StableGraphicalLasso(0.02, max_iter=1, tol=1e-10).fit(sparse_rows(20))

@@ -1,12 +1,14 @@
 """The graphical lasso's kernels against dense linear algebra."""
 
+import ctypes
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sklearn_graphlearn import StableGraphicalLasso
-from sklearn_graphlearn.covariance import _solver, solve_graphical_lasso
+from sklearn_graphlearn.covariance import _inverse, _solver, solve_graphical_lasso
 from sklearn_graphlearn.covariance._inverse import sparse_log_det
 from sklearn_graphlearn.covariance._storage import SparseRows
 from testbed.graphical_lasso import GRAPHS, duality_gap, hard_problem, objective, sparse_rows
@@ -29,6 +31,20 @@ def test_elimination_gives_the_determinant_and_the_inverse(p, degree, dense_shar
     assert log_det == pytest.approx(np.linalg.slogdet(definite)[1])
     np.testing.assert_allclose(out, np.linalg.inv(definite), atol=1e-9)
     assert sparse_log_det(as_rows(indefinite), True, dense_share, out) == -np.inf
+
+
+@pytest.mark.parametrize("integer", [ctypes.c_int32, ctypes.c_int64])
+def test_lapack_may_take_integers_of_either_width(monkeypatch, integer):
+    seen = []
+
+    def factorize(triangle, order, matrix, stride, status):
+        order, stride, status = (integer.from_address(it.data) for it in (order, stride, status))
+        seen.append((ctypes.string_at(triangle.data, 1), order.value, stride.value))
+        status.value = 0
+
+    monkeypatch.setattr(_inverse, "_potrf", factorize)
+    assert _inverse.dense_log_det.py_func(np.eye(5), 3, False) == 0
+    assert seen == [(b"U", 3, 5)]
 
 
 @pytest.mark.parametrize("graph", GRAPHS)

@@ -122,10 +122,10 @@ def test_the_choice_ignores_the_order_of_rows():
     assert_allclose(fit(X).precisions_, fit(X.iloc[::-1]).precisions_, atol=1e-3)
 
 
-def test_the_chosen_strengths_give_the_same_fit_without_a_refit():
+def test_the_chosen_fusion_gives_the_same_fit():
     X = draw([30] * 6)
-    model = fit(X, refit=False, standardize=False)
-    again = fit(X, model.alpha_, fusion=model.fusion_, standardize=False)
+    model = fit(X, 0.1)
+    again = fit(X, model.alpha_, fusion=model.fusion_)
     assert_allclose(model.precisions_, again.precisions_, atol=1e-3)
 
 
@@ -209,7 +209,7 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda X: X.assign(y2=X["y2"].mask(X.index == 7)), "'y2'"),
+        (lambda X: X.assign(y2=np.nan), "'y2'"),
         (lambda X: X.assign(y2=np.inf), "'y2'"),
         (lambda X: X.assign(kind="text"), "'kind'"),
         (lambda X: X.assign(node=X["node"].astype(str)), "'0'"),
@@ -223,9 +223,31 @@ def test_bad_rows_are_refused_by_name_and_leave_no_fit(change, message):
     assert not [name for name in vars(model) if name.endswith("_")]
 
 
-def test_masked_cells_are_refused():
-    with pytest.raises(ValueError, match="NaN"):
-        NetworkGraphicalLasso(0.1).fit(np.ma.masked_greater(draw([50]).to_numpy(), 2))
+def test_missing_values_and_ordered_categories_are_used():
+    X = draw([150] * 6)
+    X["y3"] = pd.qcut(X["y3"], 5, labels=list("abcde"))
+    X.iloc[:, :3] = X.iloc[:, :3].mask(np.random.default_rng(0).random((900, 3)) < 0.2)
+    model = fit(X)
+    edges = model.edge_summary(5).set_index(["source", "target"])["partial_correlation"]
+    assert edges.to_dict() == pytest.approx({("y0", "y1"): 0.707, ("y2", "y3"): 0.573}, abs=0.06)
+    assert np.isfinite(model.score(X))
+
+
+def test_noise_seldom_has_an_edge():
+    n_edges = []
+    for seed in range(8):
+        X = pd.DataFrame(np.random.default_rng(seed).normal(size=(480, 10))).add_prefix("y")
+        model = fit(X.assign(node=np.arange(480) // 30), 0.05, fusion=0.1, graph=Graph.chain(16))
+        n_edges += [len(model.edge_summary(node, fdr=0.05)) for node in range(16)]
+    assert np.mean(np.array(n_edges) > 0) <= 0.05
+
+
+def test_a_node_that_is_only_louder_is_fused_like_the_others():
+    X = draw([60] * 6, 6)
+    louder = X.copy()
+    louder.loc[X["node"] == 4, "y0":"y5"] *= 10
+    before, after = (it.covariances_ / units(it) for it in (fit(X), fit(louder)))
+    assert_allclose(after, before, atol=0.08)
 
 
 def test_too_many_matrices_are_refused_at_once():

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
 from sklearn_graphlearn import GoCARTGraphRegressor, RegularizationPath
-from sklearn_graphlearn.tree._density import log_density
+from sklearn_graphlearn.covariance import log_density
 from testbed.gocart import NULLS
 
 STEP = np.arange(600)
-OPTIONS = [{}, {"mean": "linear"}, {"distribution": "student"}, {"split_on": "graph"}]
+OPTIONS = [{}, {"mean": "linear"}, {"distribution": "gaussian"}, {"split_on": "graph"}]
 OPTIONS += [{"criterion": "penalized"}]
 
 
@@ -102,7 +102,7 @@ def test_weights_in_any_unit_are_repeated_rows(draw, options):
 
 def test_one_leaf_has_the_weighted_moments(draw):
     Y, weights = draw(STEP > 300), np.random.default_rng(1).exponential(size=600)
-    model = fit(np.zeros((600, 1)), Y, sample_weight=weights, alpha=0)
+    model = fit(np.zeros((600, 1)), Y, sample_weight=weights, alpha=0, distribution="gaussian")
     np.testing.assert_allclose(model.means_[0], np.average(Y, axis=0, weights=weights))
     expected = np.cov(Y.T, aweights=weights, bias=True)
     np.testing.assert_allclose(model.covariances_[0], expected, atol=1e-3)
@@ -121,7 +121,7 @@ def test_a_path_passes_weights_on(draw):
     np.testing.assert_allclose(path.precisions_, fit(X, Y, None, weights, alpha=0.2).precisions_)
 
 
-@pytest.mark.parametrize("groups", [STEP[1:], np.where(STEP == 3, None, "a"), np.ones((600, 2))])
+@pytest.mark.parametrize("groups", [STEP[1:], np.where(STEP == 3, None, "a"), np.ones((600, 2)), STEP / 7])
 def test_bad_groups_are_refused(draw, groups):
     with pytest.raises(ValueError, match="groups"):
         fit(STEP[:, np.newaxis], draw(STEP < 0), groups)

@@ -10,7 +10,7 @@ from sklearn.covariance import GraphicalLasso, GraphicalLassoCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_graphlearn import GoCARTGraphRegressor, RegularizationPath
+from sklearn_graphlearn import Gaussianizer, GoCARTGraphRegressor, RegularizationPath
 from testbed.gocart import climate_gain
 
 
@@ -30,15 +30,16 @@ def model(market):
         GoCARTGraphRegressor(),
         GoCARTGraphRegressor(criterion="heldout", splitter="dyadic"),
         GoCARTGraphRegressor(fusion=0.1),
-        GoCARTGraphRegressor(split_on="graph", mean="linear", distribution="student"),
+        GoCARTGraphRegressor(split_on="graph", mean="linear", transformer=Gaussianizer()),
     ]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-def test_predictions_are_those_of_the_leaves(model, market):
+def test_predictions_are_those_of_the_leaves(market):
     X, Y = market
+    model = GoCARTGraphRegressor(distribution="gaussian").fit(X, Y)
     leaves = model.apply(X)
     np.testing.assert_array_equal(model.predict(X), model.means_[leaves])
     np.testing.assert_array_equal(model.predict_precision(X), model.precisions_[leaves])
@@ -65,7 +66,7 @@ def test_outputs_are_matched_by_name(model, market):
 
 def test_without_a_refit_a_leaf_is_the_graphical_lasso_of_its_correlations(market):
     X, Y = market
-    model = GoCARTGraphRegressor(0.05, refit=False, shrinkage=0).fit(X, Y)
+    model = GoCARTGraphRegressor(0.05, refit=False, shrinkage=0, distribution="gaussian").fit(X, Y)
     rows = Y[model.apply(X) == 1].to_numpy()
     expected = GraphicalLasso(0.05, tol=1e-8, enet_tol=1e-10).fit(rows / rows.std(axis=0))
     units = np.outer(*[rows.std(axis=0)] * 2)
@@ -74,7 +75,7 @@ def test_without_a_refit_a_leaf_is_the_graphical_lasso_of_its_correlations(marke
 
 def test_a_refit_matches_the_sample_covariance_on_the_edges(market):
     X, Y = market
-    model = GoCARTGraphRegressor(shrinkage=0).fit(X, Y)
+    model = GoCARTGraphRegressor(shrinkage=0, distribution="gaussian").fit(X, Y)
     np.testing.assert_allclose(model.predict(X), Y.groupby(model.apply(X)).transform("mean"))
     sample, edges = np.cov(Y[model.apply(X) == 1].T, bias=True), model.precisions_[1] != 0
     np.testing.assert_allclose(model.covariances_[1][edges], sample[edges], rtol=2e-3)
@@ -114,11 +115,12 @@ def test_edge_differences(model):
     gained, lost = model.edge_differences(0, 1), model.edge_differences(1, 0)
     assert gained[["source", "target", "change"]].to_numpy().tolist() == [["a", "b", "gained"]]
     assert lost["change"].tolist() == ["lost"]
-    assert lost["difference"][0] == -gained["partial_correlation_b"][0]
+    assert lost["difference"][0] == -gained["difference"][0]
+    assert gained["partial_correlation_b"][0] == model.edge_summary(1)["partial_correlation"][0]
     assert model.edge_differences(1, 1, min_change=0).empty
 
 
-@pytest.mark.parametrize("options", [{}, {"distribution": "student"}])
+@pytest.mark.parametrize("options", [{}, {"alpha": 0.2}])
 def test_leaves_with_one_graph_differ_in_no_edge(options):
     counts = []
     for seed in range(10):
@@ -132,12 +134,13 @@ def test_leaves_with_one_graph_differ_in_no_edge(options):
     assert untested == 10
 
 
-def test_an_edge_that_only_weakens_is_listed_on_request(draw):
+def test_an_edge_that_only_weakens_is_listed(draw):
     X, Y = np.arange(2000)[:, np.newaxis], draw(np.ones(2000, bool), p=2)
     Y[1000:, 1] -= 0.6 * Y[1000:, 0]
     model = GoCARTGraphRegressor().fit(X, Y)
-    assert model.edge_differences(0, 1).empty
-    assert model.edge_differences(0, 1, min_change=0.2)["change"].tolist() == ["weaker"]
+    assert model.edge_differences(0, 1)["change"].tolist() == ["weaker"]
+    assert model.edge_differences(1, 0)["change"].tolist() == ["stronger"]
+    assert model.edge_differences(0, 1, min_change=0.7).empty
 
 
 def test_rules_and_boxes_describe_the_rows_of_each_leaf():

@@ -18,7 +18,7 @@ from sklearn_graphlearn import GoCARTGraphRegressor, StableGraphicalLasso
 STEP = np.arange(400)
 DAYS = pd.date_range("2020-01-01", periods=400)
 SETTINGS = [{}, {"criterion": "heldout"}, {"criterion": "penalized"}, {"fusion": 0.1}]
-SETTINGS += [{"split_on": "graph"}, {"mean": "linear"}, {"distribution": "student"}]
+SETTINGS += [{"split_on": "graph"}, {"mean": "linear"}, {"distribution": "gaussian"}]
 
 
 def fit(X, Y, **options):
@@ -105,6 +105,26 @@ def test_order_units_and_threads_change_nothing(draw, options, seed):
     np.testing.assert_array_equal(scaled.apply(X * 1e3 - 7), expected.apply(X))
     precisions = scaled.precisions_ * np.outer(units, units)
     np.testing.assert_allclose(precisions, expected.precisions_, atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["continuous", "answers", "missing"])
+def test_the_order_of_columns_changes_nothing(kind):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"u": rng.random(400), "kind": rng.choice(list("abcde"), 400), "v": STEP % 9})
+    Y = rng.normal(size=(400, 2)) @ rng.normal(size=(2, 8)) + rng.normal(size=(400, 8))
+    Y += 2 * X[["kind"]].isin(["b", "d"]).to_numpy()
+    Y = {"answers": (Y / 2).round(), "missing": np.where(rng.random(Y.shape) < 0.1, np.nan, Y)}.get(
+        kind, Y
+    )
+    order = rng.permutation(8)
+    pairs = np.ix_(order, order)
+    tree, moved = fit(X, Y), fit(X.iloc[:, ::-1], Y[:, order])
+    assert moved.export_text() == tree.export_text()
+    np.testing.assert_allclose(moved.precisions_[1], tree.precisions_[1][pairs], atol=2e-3)
+    one, moved = (StableGraphicalLasso("auto").fit(rows) for rows in (Y, Y[:, order]))
+    assert moved.alpha_ == pytest.approx(one.alpha_)
+    np.testing.assert_allclose(moved.precision_, one.precision_[pairs], atol=2e-3)
+    np.testing.assert_allclose(moved.edge_summary()["lower"], one.edge_summary()["lower"], atol=2e-3)
 
 
 def test_threads_and_processes_agree_on_a_large_fit(draw):

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import multivariate_t
 
 from sklearn_graphlearn import GoCARTGraphRegressor
-from sklearn_graphlearn.tree._redundancy import find_redundancy
+from sklearn_graphlearn.covariance import find_redundancy
 from testbed.gocart import NULLS
 
 
@@ -44,28 +44,6 @@ def test_leaves_with_their_own_sparse_graphs_show_none_of_their_siblings_edges()
     assert [list(model.to_networkx(k).edges) for k in range(3)] == [[(0, 1)], [(2, 3)], [(4, 5)]]
 
 
-@pytest.mark.parametrize("as_dates", [True, False])
-def test_a_forecast_expects_regimes_to_go_on_changing(as_dates):
-    rng, day = np.random.default_rng(0), np.arange(4000)
-    Y = NULLS["AR(0.8)"](rng, (4000, 6)) + 5 * rng.normal(size=(40, 6))[day // 100]
-    X = pd.DataFrame({"day": pd.date_range("2000", periods=4000) if as_dates else day})
-    model, pooled = fit(X[:3000], Y[:3000]), fit(X[:3000], Y[:3000], max_depth=0)
-    assert model.score(X[3000:], Y[3000:]) > pooled.score(X[3000:], Y[3000:]) - 0.5
-    assert model.score(X[2900:3000], Y[2900:3000]) > pooled.score(X[2900:3000], Y[2900:3000]) + 3
-    (forecast,) = model.forecasts_.values()
-    np.testing.assert_array_equal(model.predict_precision(X[-1:])[0], forecast.precision_)
-
-
-@pytest.mark.parametrize("change", [100, 300, 350, 450, 560])
-def test_after_a_single_change_the_last_leaf_is_the_forecast(draw, change):
-    days = pd.date_range("2020", periods=700)
-    model = fit(
-        days[:600], draw(np.arange(600) > change) + 3 * (np.arange(600) > change)[:, np.newaxis]
-    )
-    assert model.forecasts_ == {}
-    np.testing.assert_array_equal(model.predict_precision(days[-1:])[0], model.precisions_[1])
-
-
 def test_student_leaves_are_the_t_law_of_the_rows():
     shape = np.array([[1, 0.6, 0], [0.6, 1, 0], [0, 0, 4]])
     Y, X = multivariate_t([1, 2, 3], shape, df=4, seed=0).rvs(5000), np.zeros((5000, 1))
@@ -84,8 +62,9 @@ def test_student_leaves_are_the_t_law_of_the_rows():
 def test_outliers_make_no_edge_in_student_leaves(draw):
     X, Y = np.zeros((500, 1)), draw(np.ones(500, bool))
     Y[:5, 2:4] = 30
-    assert (2, 3) in edges(fit(X, Y))
-    assert list(edges(fit(X, Y, distribution="student")).index) == [(0, 1)]
+    student, normal = fit(X, Y), fit(X, Y, distribution="gaussian")
+    assert abs(student.partial_correlations_[0, 2, 3]) < 0.2 < normal.partial_correlations_[0, 2, 3]
+    assert list(edges(student).index) == [(0, 1)]
 
 
 def test_a_linear_mean_is_taken_off_and_put_back(draw):
@@ -148,20 +127,3 @@ def test_a_copy_fills_the_gaps_of_its_source(draw):
     np.testing.assert_allclose(
         fit(X, wider).covariances_[0, :5, :5], fit(X, Y).covariances_[0], atol=1e-6
     )
-
-
-def test_a_forecast_allows_for_an_output_that_strays_by_itself(data_file):
-    """One station's riders double in January 2005, and others close for weekends in 2007."""
-    days = pd.read_csv(data_file("covariance/chicago.csv"), parse_dates=["x_date"])
-    past, future = days.query("x_date < '2005'"), days.query("'2005' <= x_date < '2008'")
-    (X, Y), new = ((it.filter(regex="^x_"), it.filter(regex="^y_")) for it in (past, future))
-    assert fit(X, Y).score(*new) > fit(X, Y, mean="linear", max_depth=0).score(*new)
-
-
-def test_a_forecast_keeps_a_relation_that_every_regime_has_kept():
-    rng, day = np.random.default_rng(0), np.arange(2400)
-    factors = rng.normal(size=(12, 3))[day // 200] + rng.normal(size=(2400, 3))
-    X, Y = pd.date_range("2000", periods=2400), np.column_stack([factors, factors @ [1, 2, 3]])
-    Y[:, 3] += 0.05 * rng.normal(size=2400)
-    (forecast,) = fit(X, Y).forecasts_.values()
-    assert forecast.precision_[3, 3] ** -0.5 < 0.1

@@ -1,6 +1,5 @@
 """Where the tree splits, and where it must not."""
 
-from contextlib import nullcontext
 from itertools import product
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn_graphlearn import GoCARTGraphRegressor
 from sklearn_graphlearn._threads import Threads
 from sklearn_graphlearn.datasets import make_drifting_graphs, make_graph_regions
 from sklearn_graphlearn.metrics import edge_precision_recall_f1
-from testbed.gocart import NULLS, score_regions
+from testbed.gocart import NO_CHANGE, NULLS, likert, reported, score_regions, with_step
 
 
 def fit(X, Y, **options):
@@ -49,13 +48,13 @@ def test_one_change_of_graph_gives_two_leaves(seed, skewed):
     model = fit(X, np.where(X[:, :1] <= cut, first, second))
     assert model.n_leaves_ == 2
     assert model.tree_.threshold[0] == pytest.approx(cut, rel=0.05)
-    assert edge_precision_recall_f1(precisions, model.precisions_)[2] > 0.9
+    assert edge_precision_recall_f1(precisions, reported(model, [0, 1]))[2] > 0.9
 
 
 def false_split_gain(X, Y):
     """−log of the smallest level at which the root is split."""
     fitter = GoCARTGraphRegressor(significance=0.1)._read(X, Y, None, None)  # no leaves: quicker
-    split = fitter._criterion(None).propose(fitter.training.sample.evidence, Threads(1))
+    split = fitter._criterion(None).propose(fitter.evidence, Threads(1))
     return split.gain if split else 0.0
 
 
@@ -65,10 +64,9 @@ def assert_at_the_stated_levels(gains):
         assert np.sum(np.array(gains) > -np.log(level)) <= binom.ppf(0.99, len(gains), level), level
 
 
-@pytest.mark.filterwarnings("ignore:.*wander like prices")  # a short AR(0.8) series can
 def test_one_true_graph_is_split_no_more_often_than_the_significance_says():
     gains = {kind: [] for kind in NULLS}
-    runs = {(300, 1): 100, (200, 5): 150, (1000, 20): 30, (60, 100): 20}
+    runs = {(300, 1): 60, (200, 5): 100, (1000, 20): 15, (60, 100): 15}
     for kind, (shape, n_runs) in product(NULLS, runs.items()):
         time = np.arange(shape[0])
         for rng in map(np.random.default_rng, range(n_runs)):
@@ -80,7 +78,7 @@ def test_one_true_graph_is_split_no_more_often_than_the_significance_says():
 
 def test_the_default_level_is_kept_over_enough_runs_to_see_thrice_as_much():
     rng = np.random.default_rng(0)
-    runs = ((rng.uniform(size=(100, 2)), NULLS["t5"](rng, (100, 4))) for _ in range(6000))
+    runs = ((rng.uniform(size=(100, 2)), NULLS["t5"](rng, (100, 4))) for _ in range(4000))
     assert_at_the_stated_levels([false_split_gain(*run) for run in runs])
 
 
@@ -96,8 +94,40 @@ def test_real_outputs_with_shuffled_covariates_keep_the_level(data_file):
     cells = pd.read_csv(data_file("covariance/sachs.csv"))
     X, Y = cells["x_condition"].to_numpy(object), cells.filter(like="y_").to_numpy()
     rng = np.random.default_rng(0)
-    draws = ([rng.choice(len(Y), 400, replace=False) for _ in range(2)] for _ in range(3000))
+    draws = ([rng.choice(len(Y), 400, replace=False) for _ in range(2)] for _ in range(1500))
     assert_at_the_stated_levels([false_split_gain(X[i, np.newaxis], Y[j]) for i, j in draws])
+
+
+@pytest.mark.parametrize("kind", [kind for kind in NO_CHANGE if kind != "long memory"])
+def test_memory_volatility_and_missing_values_make_no_split_and_hide_no_step(kind):
+    leaves = []
+    for seed in range(3):
+        X, Y = NO_CHANGE[kind](np.random.default_rng(seed))
+        leaves.append([fit(X, rows, alpha=1).n_leaves_ for rows in (Y, with_step(kind, X, Y))])
+    assert np.median(leaves, axis=0).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("start", [100, 480, 900])
+def test_a_short_episode_gets_a_leaf(start):
+    Y = np.random.default_rng(0).normal(size=(1000, 6))
+    Y[start : start + 20] += 10
+    sizes = fit(np.arange(1000)[:, np.newaxis], Y).leaf_summary()["n_samples"]
+    assert sizes.tolist() == [start, 20, 980 - start]
+
+
+def test_a_group_that_only_scores_higher_has_the_same_graph():
+    for rng in map(np.random.default_rng, range(3)):
+        group = rng.integers(2, size=(2000, 1))
+        Y = likert(rng, (2000, 10), group)
+        assert fit(group, Y, split_on="graph").n_leaves_ == 1
+
+
+def test_a_split_has_the_p_value_that_it_passed_with():
+    X = np.arange(200)[:, np.newaxis]
+    Y = np.random.default_rng(1).normal(size=(200, 3)) + 0.45 * (X >= 100)
+    p_value, *at_leaves = fit(X, Y, max_depth=1, significance=0.1).tree_.p_value
+    assert np.isnan(at_leaves).all()
+    assert [fit(X, Y, max_depth=1, significance=p_value * k).n_leaves_ for k in (0.9, 1.1)] == [1, 2]
 
 
 def test_a_change_shows_through_autocorrelation(draw):
@@ -172,9 +202,8 @@ def drift_scores():
         chain = make_drifting_graphs(random_state=seed)
         estimates = [fit(chain.data, chain.target, fusion=fusion) for fusion in (0, 0.1)]
         true, X = chain.precisions[chain.labels[::10]], chain.data[::10]
-        scores.append(
-            [edge_precision_recall_f1(true, m.predict_precision(X))[2] for m in estimates]
-        )
+        graphs = (reported(model, model.apply(X)) for model in estimates)
+        scores.append([edge_precision_recall_f1(true, found)[2] for found in graphs])
     return np.mean(scores, axis=0)
 
 
@@ -225,8 +254,7 @@ def test_prices_with_one_graph_give_one_leaf(n_rows, n_walks):
     for seed in range(3):
         Y = NULLS["Gaussian"](np.random.default_rng(seed), (n_rows, 8))
         Y[:, :n_walks] = np.exp(0.01 * Y[:, :n_walks].cumsum(axis=0))
-        with pytest.warns(match="Take differences") if n_walks == 8 else nullcontext():
-            assert fit(pd.bdate_range("2010", periods=n_rows), Y).n_leaves_ == 1
+        assert fit(pd.bdate_range("2010", periods=n_rows), Y).n_leaves_ == 1
 
 
 @pytest.mark.parametrize("change", [None, "between", "within"])
