@@ -3,7 +3,6 @@
 python -m benchmarks.gocart_real [likelihoods] [graphs] [gaps] [differences] [false_splits]
 """
 
-import sys
 import time
 
 import numpy as np
@@ -103,7 +102,7 @@ def dcc_garch(Y, Y_test):
     return scores(n, len(Z), *best)[freedom] - np.log(deviations[n:]).sum(axis=1).mean()
 
 
-#REST
+# REST
 def gaps():
     X, Y, *test = load("bfi")
     whole, rows = GoCARTGraphRegressor().fit(X, Y).score(*test), []

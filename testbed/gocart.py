@@ -27,7 +27,9 @@ NULLS = {
 
 def reported(model, keys):
     """The adjacency matrix of the graph that a model reports for each of these leaves or nodes."""
-    graphs = {key: nx.to_numpy_array(model.to_networkx(key)) for key in set(np.ravel(keys).tolist())}
+    graphs = {
+        key: nx.to_numpy_array(model.to_networkx(key)) for key in set(np.ravel(keys).tolist())
+    }
     return np.array([graphs[key] for key in keys])
 
 

@@ -1,6 +1,5 @@
 """Dependence graphs: Gaussianized rows, the graphical lasso, and tests of its edges."""
 
-# ruff: noqa: F401 (this file only gathers names)
 from ._density import (
     Tails,
     covariance_over_scatter,

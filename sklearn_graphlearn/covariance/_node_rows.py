@@ -1,4 +1,4 @@
-"""Rows on the nodes of a graph: their means, scales and scatter, and blocks of nodes that have few."""
+"""Rows on the nodes of a graph: their means, scales and scatter; blocks of nodes with few."""
 
 from collections.abc import Callable, Hashable
 from functools import cache

@@ -22,7 +22,7 @@ _SPARE_ROWS = 8  # fewer could agree by chance
 class Redundancy(NamedTuple):
     """``Y[:, derived] = Y[:, core] @ coef + intercept``.
 
-    Each derived output is most like one of the core, its partner, with the correlation ``likeness``.
+    Each derived output is most like its partner in the core, with the correlation ``likeness``.
     """
 
     core: Ints

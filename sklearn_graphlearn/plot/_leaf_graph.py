@@ -1,26 +1,33 @@
-"""One dependence graph, on a ring of the outputs."""
+"""One dependence graph, in a layout that all graphs of its model share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from textwrap import fill
 from typing import Any, Protocol, Self, runtime_checkable
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
-from .._typing import Floats
+from .._typing import Floats, Ints
+from .._validation import check_option
 from ..covariance import partial_correlations
+from ..graph import Graph
+from ..tables import as_labels, preview
+from ._layout import lay_out, read_positions
 from ._style import (
     BLUE,
     LITERAL,
     VERMILION,
     circle,
+    colors_of,
     draw_legend,
     draw_nodes,
     get_axes,
+    name_nodes,
     restyle,
     size_in_points,
     unwrap,
@@ -29,14 +36,15 @@ from ._style import (
 
 _MOST_CHORDS = 2000
 _TITLE_WIDTH = 48
+_MOST_GRAPHS, _SPRINGS_A_NODE = 32, 2  # from which a layout is made; more springs make a ball
 _MOST_NAMES, _MOST_LEVEL_NAMES = 120, 10
 
 
 @runtime_checkable
-class _HasGraphs(Protocol):
+class HasGraphs(Protocol):
     """A model of one dependence graph or several."""
 
-    def to_networkx(self, *which: Any) -> nx.Graph: ...
+    def to_networkx(self, *which: Any, **options: Any) -> nx.Graph: ...
 
     def edge_summary(self, *which: Any) -> Any: ...
 
@@ -45,7 +53,7 @@ class LeafGraphDisplay:
     """A dependence graph: blue for a positive partial correlation, red for a negative one.
 
     The stronger an edge, the thicker and darker it is. Each output has the same place in every
-    leaf's ring, so that leaves can be compared.
+    graph of one model, so that they can be compared.
 
     Parameters
     ----------
@@ -57,6 +65,10 @@ class LeafGraphDisplay:
         Edges whose partial correlation is no larger in magnitude are left out.
     title : str, default=""
         The title.
+    positions : ndarray of shape (n_outputs, 2), default=None
+        The outputs' places, within 1 of the origin; by default on a ring.
+    groups : sequence, default=None
+        Each output's group, which gives it its colour.
 
     Attributes
     ----------
@@ -66,6 +78,8 @@ class LeafGraphDisplay:
         The edges; past 2,000, the strongest.
     texts_ : list of Text
         The outputs' names.
+    legend_ : Legend or None
+        The groups' colours.
     ax_, figure_ : Axes and Figure
         Where all is drawn.
 
@@ -87,11 +101,15 @@ class LeafGraphDisplay:
         names: Sequence[Any] | None = None,
         threshold: float = 0.0,
         title: str = "",
+        positions: Floats | None = None,
+        groups: Sequence[Any] | None = None,
     ) -> None:
         self.precision = precision
         self.names = names
         self.threshold = threshold
         self.title = title
+        self.positions = positions
+        self.groups = groups
 
     @classmethod
     def from_estimator(
@@ -99,18 +117,28 @@ class LeafGraphDisplay:
         estimator: Any,
         leaf: Any = None,
         *,
+        groups: Any = None,
+        positions: Any = "spring",
+        fdr: float | str | None = "auto",
+        min_strength: float | None = None,
         threshold: float = 0.0,
         ax: Axes | None = None,
         **style: Any,
     ) -> Self:
-        """Draw one leaf of a fitted tree under its rule, or a graphical lasso's graph.
+        """Draw the graph that a model's ``to_networkx`` gives: for a tree, one leaf's.
 
         Parameters
         ----------
-        estimator : GoCARTGraphRegressor or StableGraphicalLasso
+        estimator : GoCARTGraphRegressor, NetworkGraphicalLasso or StableGraphicalLasso
             Or a path, a search or a pipeline that holds one.
         leaf : int, default=None
             Which graph, as the estimator's ``to_networkx`` takes it; none if it has only one.
+        groups : mapping, Series, callable or sequence, default=None
+            Each output's group, such as a stock's sector: by its name, or in order.
+        positions : "spring", "ring", mapping or array-like, default="spring"
+            The outputs' places. Springs join those that are joined in the model's graphs.
+        fdr, min_strength
+            Which edges there are, as in :meth:`StableGraphicalLasso.edge_summary`.
         threshold : float, default=0.0
             Leave out edges whose partial correlation is no larger in magnitude.
         ax : Axes, default=None
@@ -118,55 +146,129 @@ class LeafGraphDisplay:
         **style : dict
             Passed to the ``LineCollection`` of edges.
         """
-        model = unwrap(estimator, _HasGraphs, "a GoCARTGraphRegressor or a graphical lasso")
-        graph = model.to_networkx() if leaf is None else model.to_networkx(leaf)
-        precision = np.eye(len(graph)) - nx.to_numpy_array(graph, weight="partial_correlation")
+        model = unwrap(estimator, HasGraphs, "a GoCARTGraphRegressor or a graphical lasso")
+        which = () if leaf is None else (leaf,)
+        graph = model.to_networkx(*which, fdr=fdr, min_strength=min_strength)
         clauses = graph.name.replace(" and ", "\nand ").split("\n")
-        title = "\n".join(fill(text, _TITLE_WIDTH, max_lines=3) for text in clauses)
-        display = cls(precision, names=list(graph), threshold=threshold, title=title)
-        return display.plot(ax, **style)
+        return cls(
+            np.eye(len(graph)) - signed_adjacency(graph),
+            names=list(graph),
+            threshold=threshold,
+            title="\n".join(fill(text, _TITLE_WIDTH, max_lines=3) for text in clauses),
+            positions=place_outputs(model, list(graph), positions),
+            groups=read_output_groups(groups, list(graph)),
+        ).plot(ax, **style)
 
     def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or in a new figure; ``style`` goes to the edges."""
-        self.ax_ = ax = get_axes(ax, (5, 5))
+        self.ax_ = ax = get_axes(ax, (5, 5) if self.groups is None else (7.5, 6))
         self.figure_ = ax.figure
-        ring, width = circle(len(self.precision)), size_in_points(ax).min()
+        p, width = len(self.precision), size_in_points(ax).min()
+        places = circle(p) if self.positions is None else self.positions
         partial = np.triu(partial_correlations(self.precision))
         edges = np.argwhere(np.abs(partial) > self.threshold)
         edges = edges[np.argsort(np.abs(partial[tuple(edges.T)]))[-_MOST_CHORDS:]]
         values = partial[tuple(edges.T)]
-        # Chords bow inwards, so that one between neighbours on the ring does not hide in it.
-        steps, (starts, ends) = np.linspace(0, 1, 9)[:, None], ring[edges.T][:, :, None]
-        arcs = ((1 - steps) * starts + steps * ends) * (1 - 0.9 * steps * (1 - steps))
         # In a dense graph all but the strongest edges fade, or they would hide those.
-        strong = np.abs(values[-len(ring) :]).min(initial=1.0)
-        opacity = 0.85 * np.clip(
-            (values / strong) ** 2, min(len(ring) / (len(values) + 1), 1) / 2, 1
-        )
+        strong = np.abs(values[-p:]).min(initial=1.0)
+        opacity = 0.85 * np.clip((values / strong) ** 2, min(p / (len(values) + 1), 1) / 2, 1)
         defaults = {
             "colors": np.column_stack([np.where(values[:, None] > 0, BLUE, VERMILION), opacity]),
             "linewidths": (0.15 + 2.5 * np.abs(values)) * np.clip(width / 120, 0.8, 2),
         }
-        self.edges_ = LineCollection(list(arcs), **restyle(LineCollection, defaults, style))
+        self.edges_ = LineCollection(self.lines(edges), **restyle(LineCollection, defaults, style))
         ax.add_collection(self.edges_, autolim=False)
-        dot = np.clip(width / len(ring), 1, 6)
-        self.nodes_ = draw_nodes(ax, ring, s=dot**2, color="0.25", zorder=3)
-
-        self.texts_, reach = [], 1.08
-        if self.names is not None and len(ring) <= _MOST_NAMES:
-            size = np.clip(min(2 * width / len(ring), width / 20), 4, 9)
-            longest = max(len(str(name)) for name in self.names)
-            is_level = longest <= 2 or len(ring) <= _MOST_LEVEL_NAMES
-            room = 2 * ((0.55 if is_level else 0.7) * size * longest + dot) / width
-            reach = 1.04 / max(1 - room, 0.4)
-            self.texts_ = [
-                write(ax, place, name, place * dot, size=size, **_outwards(place, is_level))
-                for place, name in zip(ring, self.names, strict=True)
+        dot, colors, self.legend_ = np.clip(width / p, 1, 6), "0.25", None
+        if self.groups is not None:
+            codes, labels = pd.factorize(as_labels(self.groups))
+            dot, colors = 1.4 * dot, colors_of(codes)
+            marks = [
+                Line2D([], [], ls="", marker="o", c=it)
+                for it in colors_of(np.unique(codes[codes >= 0]))
             ]
-        ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
+            beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+            self.legend_ = draw_legend(ax, marks, list(map(str, labels)), **beside)
+            for text in self.legend_.get_texts():
+                text.set(**LITERAL)
+        self.nodes_ = draw_nodes(ax, places, s=dot**2, color=colors, zorder=3)
+        ax.set(xlim=(-1.08, 1.08), ylim=(-1.08, 1.08), aspect="equal")
+        self.texts_ = []
+        if self.names is not None and p <= _MOST_NAMES:
+            self._write_names(self.names, places, dot)
         ax.set_title(self.title, fontsize="medium", **LITERAL)
         ax.set_axis_off()
         return self
+
+    def lines(self, edges: Ints) -> list[Floats]:
+        """The line of each pair of outputs."""
+        if self.positions is not None:
+            return list(self.positions[edges])
+        # Chords bow inwards, so that one between neighbours on the ring does not hide in it.
+        steps = np.linspace(0, 1, 9)[:, None]
+        starts, ends = circle(len(self.precision))[edges.T][:, :, None]
+        return list(((1 - steps) * starts + steps * ends) * (1 - 0.9 * steps * (1 - steps)))
+
+    def _write_names(self, names: Sequence[Any], places: Floats, dot: float) -> None:
+        ax, width = self.ax_, size_in_points(self.ax_).min()
+        longest = max(len(str(name)) for name in names)
+        if self.positions is not None:
+            reach = 1.08 + min(5 * longest / width, 0.4)
+            ax.set(xlim=(-reach, reach), ylim=(-1.15, 1.15))
+            self.texts_ = name_nodes(ax, places, names, dot**2)
+            return
+        size = np.clip(min(2 * width / len(places), width / 20), 4, 9)
+        is_level = longest <= 2 or len(places) <= _MOST_LEVEL_NAMES
+        room = 2 * ((0.55 if is_level else 0.7) * size * longest + dot) / width
+        reach = 1.04 / max(1 - room, 0.4)
+        ax.set(xlim=(-reach, reach), ylim=(-reach, reach))
+        self.texts_ = [
+            write(ax, place, name, place * dot, size=size, **_outwards(place, is_level))
+            for place, name in zip(places, names, strict=True)
+        ]
+
+
+def signed_adjacency(graph: nx.Graph) -> Floats:
+    """The partial correlations of a reported graph's edges."""
+    return nx.to_numpy_array(graph, weight="partial_correlation")
+
+
+def place_outputs(model: Any, names: list[Any], positions: Any) -> Floats | None:
+    """The outputs' places within the unit square, or None for a ring."""
+    if not isinstance(positions, str):
+        places = read_positions(positions, as_labels(names))
+    elif positions == "spring":
+        places = _spring_layout(model)
+    else:
+        check_option(positions, "positions", ("spring", "ring"))
+        return None
+    places = places - (places.min(axis=0) + places.max(axis=0)) / 2
+    return places / (np.abs(places).max() or 1.0)
+
+
+def _spring_layout(model: Any) -> Floats:
+    """Lay out the edges that are strongest over all of the model's graphs."""
+    keys: list[tuple] = [()]
+    if hasattr(model, "precisions_"):
+        labels = range(model.n_leaves_) if hasattr(model, "n_leaves_") else model.graph_.nodes
+        keys = [(label,) for label in labels[:: 1 + len(labels) // _MOST_GRAPHS]]
+    strengths = np.triu(sum(np.abs(signed_adjacency(model.to_networkx(*key))) for key in keys))
+    edges, p = np.argwhere(strengths), len(strengths)
+    strongest = np.argsort(-strengths[tuple(edges.T)], kind="stable")[: _SPRINGS_A_NODE * p]
+    return lay_out(Graph(p, edges[strongest]), np.zeros(p, np.intp))
+
+
+def read_output_groups(groups: Any, names: list[Any]) -> list[Any] | None:
+    """Each output's group; None for one that a mapping leaves out."""
+    if groups is None:
+        return None
+    if isinstance(groups, Mapping | pd.Series):
+        if not any(name in groups for name in names):
+            raise ValueError(f"groups names none of the outputs, which are {preview(names)}.")
+        groups = groups.get
+    labels = list(map(groups, names) if callable(groups) else groups)
+    if len(labels) != len(names):
+        raise ValueError(f"groups has {len(labels)} labels for {len(names)} outputs.")
+    return labels
 
 
 def draw_sign_legend(ax: Axes, threshold: float, **style: Any) -> Legend:

@@ -14,7 +14,13 @@ from .._typing import Floats
 from ..covariance import symmetric_inverse, to_correlation
 from ..tree import GoCARTGraphRegressor
 from ._cells import Cell, Ruler, boxes
-from ._leaf_graph import LeafGraphDisplay, draw_sign_legend
+from ._leaf_graph import (
+    LeafGraphDisplay,
+    draw_sign_legend,
+    place_outputs,
+    read_output_groups,
+    signed_adjacency,
+)
 from ._style import LITERAL, get_axes, label_axis, restyle, size_in_points, unwrap, write
 
 # In points: the least room for a leaf's number, for its graph, and for that with names.
@@ -49,6 +55,8 @@ class PartitionDisplay:
         The title.
     partial_correlations : ndarray of shape (n_leaves, n_outputs, n_outputs), default=None
         The edges to draw; by default those of ``precisions``.
+    positions, groups
+        As in :class:`LeafGraphDisplay`.
 
     Attributes
     ----------
@@ -57,7 +65,7 @@ class PartitionDisplay:
     graphs_ : dict of LeafGraphDisplay
         Each leaf's graph, if it had room.
     key_ : LeafGraphDisplay or None
-        The ring of the outputs' names.
+        The outputs' names and groups, in their places.
     texts_ : list of Text
         The leaves' numbers.
     legend_, ax_, figure_ : Legend, Axes and Figure
@@ -85,6 +93,8 @@ class PartitionDisplay:
         threshold: float = 0.0,
         title: str = "",
         partial_correlations: Floats | None = None,
+        positions: Floats | None = None,
+        groups: Sequence[Any] | None = None,
     ) -> None:
         self.cells = cells
         self.precisions = precisions
@@ -93,6 +103,8 @@ class PartitionDisplay:
         self.threshold = threshold
         self.title = title
         self.partial_correlations = partial_correlations
+        self.positions = positions
+        self.groups = groups
 
     @classmethod
     def from_estimator(
@@ -101,6 +113,8 @@ class PartitionDisplay:
         *,
         features: Any = None,
         at: Mapping[Any, Any] | None = None,
+        groups: Any = None,
+        positions: Any = "ring",
         threshold: float = 0.0,
         ax: Axes | None = None,
         **style: Any,
@@ -117,6 +131,8 @@ class PartitionDisplay:
         at : dict, default=None
             If the tree splits other covariates too, the picture is a slice at these values of
             them, which the title gives. By default it goes through the leaf with the most rows.
+        groups, positions
+            As in :meth:`LeafGraphDisplay.from_estimator`; small graphs read best on a ring.
         threshold : float, default=0.0
             Leave out edges whose partial correlation is no larger in magnitude.
         ax : Axes, default=None
@@ -150,12 +166,15 @@ class PartitionDisplay:
                 if not cells:
                     raise ValueError(f"{value!r} is not one of {name!r}: {ruler.categories}.")
                 held.append(f"{name} = {format(value, '.4g' if isinstance(value, float) else '')}")
+        graphs, names = map(model.to_networkx, range(model.n_leaves_)), model.output_names_.tolist()
         return cls(
             cells,
             model.precisions_,
-            partial_correlations=model.partial_correlations_,
+            partial_correlations=np.array(list(map(signed_adjacency, graphs))),
             features={name: kinds[name] for name in features},
-            names=model.output_names_.tolist(),
+            names=names,
+            positions=place_outputs(model, names, positions),
+            groups=read_output_groups(groups, names),
             threshold=threshold,
             title=fill(f"at {', '.join(held)}", 80) if held else "",
         ).plot(ax, **style)
@@ -224,6 +243,7 @@ class PartitionDisplay:
 
     def _draw_graphs(self, rooms: dict[int, Floats]) -> None:
         ax, self.graphs_, self.key_ = self.ax_, {}, None
+        shared: dict[str, Any] = {"positions": self.positions, "groups": self.groups}
         sides = {leaf: (room[2:] * size_in_points(ax)).min() for leaf, room in rooms.items()}
         sides = {leaf: side for leaf, side in sides.items() if side >= _ROOM_FOR_GRAPH}
         for leaf, side in sides.items():
@@ -235,11 +255,14 @@ class PartitionDisplay:
             if self.partial_correlations is not None:
                 graph_only = np.eye(len(precision)) - self.partial_correlations[leaf]
                 precision = graph_only * to_correlation(precision)[1]
-            graph = LeafGraphDisplay(precision, names=names, threshold=self.threshold)
+            graph = LeafGraphDisplay(precision, names=names, threshold=self.threshold, **shared)
             self.graphs_[leaf] = graph.plot(inset)
-        if min(sides.values(), default=np.inf) < _ROOM_FOR_NAMES:
+            if graph.legend_ is not None:  # the key has it
+                graph.legend_.remove()
+        if min(sides.values(), default=np.inf) < _ROOM_FOR_NAMES or self.groups is not None:
             inset = ax.inset_axes((1.01, 0.3, 0.28, 0.7), anchor="N")
-            self.key_ = LeafGraphDisplay(np.eye(len(self.names)), names=self.names).plot(inset)
+            key = LeafGraphDisplay(np.eye(len(self.names)), names=self.names, **shared)
+            self.key_ = key.plot(inset)
         self.legend_ = draw_sign_legend(
             ax, self.threshold, loc="lower left", bbox_to_anchor=(1.02, 0)
         )

@@ -14,11 +14,12 @@ from ._style import BLUE, counted, get_axes, size_in_points, unwrap, write
 
 _MOST_TIPS = 64
 _CONDITION_WIDTH, _CONDITION_LINES = 48, 3
+_P_WIDTH, _LEAST_P = 9, 1e-99
 _GLYPH, _LINE = 0.62, 2.4  # the width of a character and the height of a tip, in font sizes
 
 
 class TreeDisplay:
-    """Go-CART's tree, with a condition on each branch and each leaf's rows and edges.
+    """Go-CART's tree, with its conditions, each split's p-value, and each leaf's rows and edges.
 
     Parameters
     ----------
@@ -35,6 +36,8 @@ class TreeDisplay:
         The branches.
     conditions_ : list of Text
         The condition on each.
+    p_values_ : list of Text
+        The p-value of each split that the test chose, under the branch that leads to it.
     leaves_ : list of Text
         The label at each tip: a leaf, or a subtree that was cut off.
     ax_, figure_ : Axes and Figure
@@ -97,13 +100,15 @@ class TreeDisplay:
         x, y = np.zeros(tree.node_count), np.zeros(tree.node_count)
         y[list(tips)] = np.arange(len(tips))
         for node, _, left, right in forks:
-            x[[left, right]] = x[node] + max(map(len, lines[left] + lines[right])) + 2
+            x[[left, right]] = x[node] + max(_P_WIDTH, *map(len, lines[left] + lines[right])) + 2
         for node, _, left, right in reversed(forks):
             y[node] = (y[left] + y[right]) / 2
         width = max(x[node] + len(label) for node, label in tips.items()) + 3
         n_lines = max((len(lines[child]) for fork in forks for child in fork[2:]), default=1)
         tip_height = _LINE * (1 + n_lines) / 2
-        needed = np.array([_GLYPH * width, tip_height * (len(tips) + 0.5)])
+        tested = {node: split.p_value for node, split, _, _ in forks if split.p_value >= 0}
+        margin = 1 + _P_WIDTH * (0 in tested)
+        needed = np.array([_GLYPH * (margin + width), tip_height * (len(tips) + 0.5)])
 
         self.ax_ = ax = get_axes(ax, tuple(needed * 9 / 72 + 0.2))
         self.figure_ = ax.figure
@@ -116,12 +121,17 @@ class TreeDisplay:
             write(ax, (x[a], y[b]), conditions[b], (3, 1), ha="left", va="bottom", **style)
             for a, b in links
         ]
+        below = {"ha": "right", "va": "top", "color": "0.4"} | style
+        self.p_values_ = [
+            write(ax, (x[node], y[node]), _p_label(p_value), (-3, -2), **below)
+            for node, p_value in tested.items()
+        ]
         box = {"boxstyle": "round", "facecolor": (*BLUE, 0.12), "edgecolor": BLUE}
         self.leaves_ = [
             write(ax, (x[node], y[node]), label, (3, 0), ha="left", bbox=box, **style)
             for node, label in tips.items()
         ]
-        ax.set(xlim=(-1, width), ylim=(len(tips) - 0.5, -1))
+        ax.set(xlim=(-margin, width), ylim=(len(tips) - 0.5, -1))
         ax.set_axis_off()
         return self
 
@@ -139,3 +149,7 @@ class TreeDisplay:
             node: labels.get(node, f"{counted(tree.n_node_samples[node], 'row')}, split further")
             for node in np.flatnonzero(is_tip).tolist()
         }
+
+
+def _p_label(p_value: float) -> str:
+    return f"p = {p_value:.1g}" if p_value > _LEAST_P else f"p < {_LEAST_P}"

@@ -113,8 +113,8 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
     precisions_, covariances_ : ndarray of shape (n_leaves, n_outputs, n_outputs)
         Each leaf's precision matrix and its inverse, in the units of Y.
     partial_correlations_ : ndarray of shape (n_leaves, n_outputs, n_outputs)
-        Each leaf's lasso graph, −Ω_jk / √(Ω_jj·Ω_kk). An output that is a copy or a total of others has
-        one edge, to the output most like it, and leaves the rest as they would be without it.
+        Each leaf's lasso graph, −Ω_jk / √(Ω_jj·Ω_kk). An output that is a copy or a
+        total of others has one edge, to the output most like it, and leaves the rest as they were.
     degrees_of_freedom_ : ndarray of shape (n_leaves,)
         Those of each leaf's t distribution, or infinity.
     alphas_ : ndarray of shape (n_leaves,)

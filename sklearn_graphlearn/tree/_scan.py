@@ -38,9 +38,7 @@ class Scan:
     ``time_order`` is empty unless the rows are a series, whose remaining memory is allowed for.
     """
 
-    def __init__(
-        self, white: Floats, time_order: Ints, threads: Threads, graph_only: bool
-    ) -> None:
+    def __init__(self, white: Floats, time_order: Ints, threads: Threads, graph_only: bool) -> None:
         self.threads, self._graph_only = threads, graph_only
         self.length_ranks = length_ranks(white)
         rows = normalize_lengths(white)

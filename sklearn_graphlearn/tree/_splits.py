@@ -287,7 +287,7 @@ class NodeSearch:
 
 
 def _log_likelihood_under(rows: Floats, model_rows: Floats) -> Floats:
-    """The rows' log density under a t distribution fitted to ``model_rows`` and shrunk towards a sphere."""
+    """The rows' log density under the t distribution of ``model_rows``, shrunk to a sphere."""
     (n, p), mean = model_rows.shape, model_rows.mean(axis=0)
     freedom = 20 + 4 * p
     centered = model_rows - mean

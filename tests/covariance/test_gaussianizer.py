@@ -69,7 +69,9 @@ def test_the_order_of_rows_and_copies_change_nothing_and_each_series_starts_afre
     transformer, rows = Gaussianizer(), np.r_[rng.permutation(600), 0:600:2]
     Z = transformer.fit_transform(Y, time=day, series=site)
     assert_allclose(transformer.transform(Y[200:400]), Z[200:400])
-    assert_allclose(Gaussianizer().fit_transform(Y[rows], time=day[rows], series=site[rows]), Z[rows])
+    assert_allclose(
+        Gaussianizer().fit_transform(Y[rows], time=day[rows], series=site[rows]), Z[rows]
+    )
 
 
 @pytest.mark.parametrize("time", [DAYS[:5], ["a", "b"] * 25])

@@ -4,9 +4,20 @@ import pytest
 from matplotlib.dates import date2num
 from numpy.testing import assert_allclose
 
-from sklearn_graphlearn import GoCARTGraphRegressor, StableGraphicalLasso
-from sklearn_graphlearn.plot import LeafGraphDisplay, PartitionDisplay, TreeDisplay
-from sklearn_graphlearn.plot._style import BLUE, VERMILION
+from sklearn_graphlearn import (
+    GoCARTGraphRegressor,
+    Graph,
+    LabeledGraph,
+    NetworkGraphicalLasso,
+    StableGraphicalLasso,
+)
+from sklearn_graphlearn.plot import (
+    EdgeDifferenceDisplay,
+    LeafGraphDisplay,
+    PartitionDisplay,
+    TreeDisplay,
+)
+from sklearn_graphlearn.plot._style import BLUE, PALETTE, VERMILION
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(
@@ -43,7 +54,7 @@ def test_rows_fall_in_the_cells_of_their_leaves(model, kind):
     assert [leaf_at(display, point) for point in points] == model.apply(rows).tolist()
     assert display.ax_.get_title() == f"at kind = {kind}"
     for leaf, graph in display.graphs_.items():
-        assert_allclose(graph.precision, model.precisions_[leaf])
+        assert len(graph.edges_.get_segments()) == len(model.edge_summary(leaf))
 
 
 def test_categories_of_one_leaf_stand_together(model):
@@ -117,6 +128,61 @@ def test_a_graphical_lasso_is_drawn_as_a_leaf_is(drawn_text):
     display = LeafGraphDisplay.from_estimator(lasso)
     assert_allclose(display.edges_.get_colors()[:, :3], [VERMILION])
     assert "gold" in drawn_text(display)
+
+
+@pytest.fixture(scope="module")
+def sectors():
+    """Two chains of four outputs; for odd rows, an edge between them is gained and another lost."""
+    Y, is_odd = np.random.default_rng(0).normal(size=(2000, 8)), np.arange(2000) % 2
+    for j in 1, 2, 3, 5, 6, 7:
+        Y[:, j] += 0.7 * Y[:, j - 1] * (1 if j < 7 else 1 - is_odd)
+    Y[:, 3] += 0.4 * Y[:, 4] * is_odd
+    return pd.DataFrame({"odd": is_odd}), pd.DataFrame(
+        Y, columns=[a + b for a in "ab" for b in "1234"]
+    )
+
+
+def test_leaves_share_a_layout_in_which_joined_outputs_are_near(sectors):
+    model = GoCARTGraphRegressor().fit(*sectors)
+    first, second = (LeafGraphDisplay.from_estimator(model, leaf) for leaf in (0, 1))
+    assert_allclose(places := first.nodes_.get_offsets(), second.nodes_.get_offsets())
+    lengths = [np.hypot(*(ends[0] - ends[1])) for ends in first.edges_.get_segments()]
+    assert len(lengths) == 6
+    assert max(lengths) < np.hypot(*(places[0] - places[7])) / 3
+    given = LeafGraphDisplay.from_estimator(model, 0, positions=np.c_[range(8), np.zeros(8)])
+    assert_allclose(given.nodes_.get_offsets()[:, 0], np.linspace(-1, 1, 8))
+
+
+def test_outputs_have_the_colours_of_their_groups(sectors, awkward, drawn_text):
+    model, names = GoCARTGraphRegressor().fit(*sectors), sectors[1].columns
+    labels = [awkward + name[0] for name in names]
+    for groups in labels, pd.Series(labels, names)[::-1], lambda name: awkward + name[0]:
+        display = LeafGraphDisplay.from_estimator(model, 0, groups=groups)
+        assert_allclose(display.nodes_.get_facecolors()[:, :3], PALETTE[[0] * 4 + [1] * 4])
+    assert awkward + "b" in drawn_text(display)
+    assert awkward + "b" in drawn_text(PartitionDisplay.from_estimator(model, groups=labels))
+    for groups in labels[1:], {"z": 1}:
+        with pytest.raises(ValueError, match="groups"):
+            LeafGraphDisplay.from_estimator(model, 0, groups=groups)
+
+
+def test_differences_are_drawn_over_the_other_edges(sectors):
+    network = NetworkGraphicalLasso(graph=LabeledGraph(Graph.chain(2), "odd"))
+    for model in GoCARTGraphRegressor().fit(*sectors), network.fit(pd.concat(sectors, axis=1)):
+        display = EdgeDifferenceDisplay.from_estimator(model, 0, 1, min_change=0.2)
+        places = display.nodes_.get_offsets()
+        assert_allclose(display.edges_.get_segments(), [places[[3, 4]], places[[6, 7]]])
+        assert_allclose(display.edges_.get_colors()[:, :3], [BLUE, VERMILION])
+        assert len(display.other_edges_.get_segments()) in (5, 6)
+
+
+def test_the_tree_gives_each_splits_p_value():
+    side = np.arange(1200)[:, np.newaxis] % 2
+    model = GoCARTGraphRegressor().fit(side, NOISE + 0.25 * side)
+    (text,) = TreeDisplay.from_estimator(model).p_values_
+    assert float(text.get_text().removeprefix("p = ")) == pytest.approx(
+        model.tree_.p_value[0], 0.5, 0
+    )
 
 
 def test_long_names_of_categories_are_whole_and_apart(drawn_text):

@@ -121,7 +121,9 @@ def test_a_path_passes_weights_on(draw):
     np.testing.assert_allclose(path.precisions_, fit(X, Y, None, weights, alpha=0.2).precisions_)
 
 
-@pytest.mark.parametrize("groups", [STEP[1:], np.where(STEP == 3, None, "a"), np.ones((600, 2)), STEP / 7])
+@pytest.mark.parametrize(
+    "groups", [STEP[1:], np.where(STEP == 3, None, "a"), np.ones((600, 2)), STEP / 7]
+)
 def test_bad_groups_are_refused(draw, groups):
     with pytest.raises(ValueError, match="groups"):
         fit(STEP[:, np.newaxis], draw(STEP < 0), groups)

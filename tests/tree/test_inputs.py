@@ -124,7 +124,9 @@ def test_the_order_of_columns_changes_nothing(kind):
     one, moved = (StableGraphicalLasso("auto").fit(rows) for rows in (Y, Y[:, order]))
     assert moved.alpha_ == pytest.approx(one.alpha_)
     np.testing.assert_allclose(moved.precision_, one.precision_[pairs], atol=2e-3)
-    np.testing.assert_allclose(moved.edge_summary()["lower"], one.edge_summary()["lower"], atol=2e-3)
+    np.testing.assert_allclose(
+        moved.edge_summary()["lower"], one.edge_summary()["lower"], atol=2e-3
+    )
 
 
 def test_threads_and_processes_agree_on_a_large_fit(draw):

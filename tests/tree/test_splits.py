@@ -127,7 +127,10 @@ def test_a_split_has_the_p_value_that_it_passed_with():
     Y = np.random.default_rng(1).normal(size=(200, 3)) + 0.45 * (X >= 100)
     p_value, *at_leaves = fit(X, Y, max_depth=1, significance=0.1).tree_.p_value
     assert np.isnan(at_leaves).all()
-    assert [fit(X, Y, max_depth=1, significance=p_value * k).n_leaves_ for k in (0.9, 1.1)] == [1, 2]
+    assert [fit(X, Y, max_depth=1, significance=p_value * k).n_leaves_ for k in (0.9, 1.1)] == [
+        1,
+        2,
+    ]
 
 
 def test_a_change_shows_through_autocorrelation(draw):

@@ -49,7 +49,9 @@ def test_a_series_is_scored_one_step_ahead_from_the_end_of_training():
 def test_correlations_that_drift_are_followed_without_looking_ahead():
     rng = np.random.default_rng(0)
     loadings = 0.15 * remembering(rng.normal(size=(1500, 12)), 1, 0.995)
-    Y = remembering(NULLS["Gaussian"](rng, (1500, 12)) + loadings * rng.normal(size=(1500, 1)), 1, 0.5)
+    Y = remembering(
+        NULLS["Gaussian"](rng, (1500, 12)) + loadings * rng.normal(size=(1500, 1)), 1, 0.5
+    )
     model = GoCARTGraphRegressor(transformer=Gaussianizer(), max_depth=0).fit(DAYS[:1200], Y[:1200])
     scores = model.score_samples(DAYS[1200:], Y[1200:])
     assert_allclose(model.score_samples(DAYS[1200:1300], Y[1200:1300]), scores[:100])
