@@ -1,6 +1,7 @@
 from ._atlas import AtlasDisplay as AtlasDisplay
 from ._cone import ConeDisplay as ConeDisplay
 from ._criterion import CommunityCountDisplay as CommunityCountDisplay
+from ._differences import EdgeDifferenceDisplay as EdgeDifferenceDisplay
 from ._leaf_graph import LeafGraphDisplay as LeafGraphDisplay
 from ._memberships import MembershipDisplay as MembershipDisplay
 from ._neighborhoods import NeighborhoodDisplay as NeighborhoodDisplay
