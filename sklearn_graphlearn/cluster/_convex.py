@@ -1,10 +1,11 @@
 """Convex clustering as a scikit-learn estimator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClusterMixin, clone
 from sklearn.utils import Bunch, Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
@@ -35,6 +36,7 @@ class _Prepared(NamedTuple):
     path: Path
     nodes: Ints  # of each row; -1 where it has none
     to_user: Callable[[Floats], Floats]  # from the solver's units to those of X
+    names: list[Hashable]  # of the columns that are clustered
 
 
 class ConvexClustering(ClusterMixin, Estimator):
@@ -46,13 +48,16 @@ class ConvexClustering(ClusterMixin, Estimator):
     Rows whose centroids u have fused are a cluster. The problem is convex, so the result depends on
     no random start, and clusters follow the graph, so they may have any shape.
 
+    By default the small clusters on the way are merged, neighbour with neighbour, unless the rows
+    thin out between two by more than chance explains. The answer may be one cluster. On a map,
+    clusters are connected regions. :doc:`The guide </guide/convex_clustering>` has more.
+
     Parameters
     ----------
     alpha : float or "auto", default="auto"
-        The strength of the pull: alpha (λ). ``"auto"`` walks along the path, merges the
-        clusters on the way into larger ones, and takes the most that the data clearly has.
+        The strength of the pull: alpha (λ). ``"auto"`` finds as many clusters as the rows support.
     n_clusters : int, default=None
-        The number of clusters to make of the path's; ``alpha`` is then not used.
+        The number of clusters to make, whether or not they are real; ``alpha`` is then not used.
     graph : KNNGraph or LabeledGraph, default=None
         Which rows are neighbours; by default ``KNNGraph()``. The columns that it does not read are
         clustered, or a ``KNNGraph``'s coordinates if there are no others.
@@ -102,6 +107,8 @@ class ConvexClustering(ClusterMixin, Estimator):
     >>> model = ConvexClustering().fit(X)
     >>> model.n_clusters_, adjusted_rand_score(moon, model.labels_)
     (2, 1.0)
+    >>> model.cluster_summary()["n_samples"].tolist()
+    [150, 150]
     """
 
     def __init__(
@@ -147,7 +154,7 @@ class ConvexClustering(ClusterMixin, Estimator):
             The fitted estimator.
         """
         with fitting(self):
-            path, nodes, to_user = self._prepare(X, sample_weight)
+            path, nodes, to_user, names = self._prepare(X, sample_weight)
             if self.n_clusters is None and self.alpha != "auto":
                 stage = path.solve(float(self.alpha))
                 labels = stage.labels
@@ -160,7 +167,7 @@ class ConvexClustering(ClusterMixin, Estimator):
             self.cluster_centers_ = to_user(means[: self.n_clusters_])
             self.centroids_ = _row_centroids(stage, nodes, to_user)
             self.alpha_, self.objective_ = stage.alpha, stage.objective
-            self.n_iter_ = max(stage.n_iter, 1)
+            self.n_iter_, self._names = max(stage.n_iter, 1), names
         return self
 
     def predict(self, X: Any) -> Ints:
@@ -169,6 +176,23 @@ class ConvexClustering(ClusterMixin, Estimator):
         X = read_rows(self, X, reset=False)
         nodes = self.mapper_.place(self.mapper_.read(X).keys, self.n_jobs).nodes
         return self._node_labels[nodes[:, 0]]
+
+    def cluster_summary(self) -> pd.DataFrame:
+        """Return a row for each cluster, largest first: its size, its place and its mean.
+
+        The columns are ``n_nodes`` and ``n_samples``, on a map the median of each coordinate, and
+        the mean of each column that was clustered, in the units of X.
+        """
+        check_is_fitted(self)
+        labels, mapper = self._node_labels[:-1], self.mapper_
+        sizes = {
+            name: np.bincount(members + 1, minlength=self.n_clusters_ + 1)[1:]
+            for name, members in [("n_nodes", labels), ("n_samples", self.labels_)]
+        }
+        parts = [pd.DataFrame(sizes), pd.DataFrame(self.cluster_centers_, columns=self._names)]
+        if isinstance(mapper, KNNGraph) and not mapper.coordinates_.columns.isin(self._names).any():
+            parts.insert(1, mapper.centers(labels))
+        return pd.concat(parts, axis=1).rename_axis("cluster")
 
     def path(self, X: Any, alphas: Any = None, sample_weight: Any = None) -> Bunch:
         """Return the clusterings of X at many alphas, each solved from the last; change nothing.
@@ -192,7 +216,7 @@ class ConvexClustering(ClusterMixin, Estimator):
             alphas = np.sort(np.ravel(alphas).astype(float))
             if not (len(alphas) and alphas[0] >= 0 and np.isfinite(alphas[-1])):
                 raise ValueError(f"alphas must be finite numbers from 0 up; got {alphas}.")
-        path, nodes, to_user = clone(self)._prepare(X, sample_weight)
+        path, nodes, to_user, _ = clone(self)._prepare(X, sample_weight)
         stages = [path.solve(0), *path.walk()] if alphas is None else [*map(path.solve, alphas)]
         require_memory(
             16 * len(stages) * len(nodes) * (path.targets.shape[1] + 1),
@@ -259,12 +283,14 @@ class ConvexClustering(ClusterMixin, Estimator):
         points, weights = points[counts], weights[counts]
 
         center, spread = center_and_spread(points, weights)
-        if not self.standardize:
-            spread = np.ones_like(spread)
-        points = (points - center) / spread
+        unit = spread if self.standardize else np.ones_like(spread)
+        points, spread = (
+            (points - center) / unit,
+            np.ones_like(unit) if self.standardize else spread,
+        )
 
         def to_user(scaled: Floats) -> Floats:
-            values = scaled * np.where(spread < np.inf, spread, 0) + center
+            values = scaled * np.where(unit < np.inf, unit, 0) + center
             if on_globe:
                 values[:, 1] = wrap_longitudes(values[:, 1], like=keys[:, 1])
             return values
@@ -273,9 +299,8 @@ class ConvexClustering(ClusterMixin, Estimator):
         if isinstance(mapper, LabeledGraph) and mapper.connect:
             graph = tie_islands(graph, points, weights, nodes[counts], self.n_jobs)
         options = {name: getattr(self, name) for name in _SOLVER_OPTIONS}
-        return _Prepared(
-            Path(graph, points, weights, nodes[counts], is_map, options), nodes, to_user
-        )
+        path = Path(graph, points, spread, weights, nodes[counts], is_map, options)
+        return _Prepared(path, nodes, to_user, list(names or mapper.coordinates_.columns))
 
 
 def _node_labels(labels: Ints, n_clusters: int) -> Ints:

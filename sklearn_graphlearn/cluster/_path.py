@@ -1,11 +1,9 @@
 """The clusterings of some points as alpha grows."""
 
-from collections.abc import Generator
-from functools import cached_property
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from .._grouping import weighted_means
 from .._typing import Floats, Ints
@@ -13,11 +11,10 @@ from ..admm import NetworkLassoResult, solve_network_lasso
 from ..graph import Graph, components, contract
 from ..losses import SquaredDistance
 from ..selection import Scale
-from ..tables import center_and_spread
+from ..tables import find_originals, merge_copies
 
 _STEP = np.sqrt(2)  # between the alphas of a walk
 _MAX_STEPS = 400
-_REACH = 5  # standard deviations
 _WORTH_MERGING = 0.8  # clusters for each node
 
 
@@ -39,13 +36,15 @@ class Stage(NamedTuple):
 class Path:
     """Weighted rows on a graph's nodes; each solve starts from the one before.
 
-    ``is_map`` says that the graph tells where rows are, and not which of them are alike.
+    The points are centred, and ``spread`` is each column's, without its wild values. ``is_map``
+    says that the graph tells where rows are, and not which of them are alike.
     """
 
     def __init__(
         self,
         graph: Graph,
         points: Floats,
+        spread: Floats,
         weights: Floats,
         nodes: Ints,
         is_map: bool,
@@ -54,20 +53,21 @@ class Path:
         self.graph, self.is_map, self._options = graph, is_map, options
         self.masses = np.bincount(nodes, weights, graph.n_nodes).astype(float)
         self.targets = weighted_means(points, weights, nodes, graph.n_nodes)
+        self.points, self.spread, self.weights, self.nodes = points, spread, weights, nodes
         self._scatter = float(weights @ np.square(points - self.targets[nodes]).sum(axis=1)) / 2
         self._loss = SquaredDistance(self.targets, weights=self.masses)
         self._last: NetworkLassoResult | None = None
         self.n_components = len(np.unique(components(graph.edges, graph.n_nodes)[nodes]))
         self.n_points = int(np.count_nonzero(self.masses))
-        self.typical_repeats = float(np.median(np.unique(nodes, return_counts=True)[1]))
-        self.typical_mass = float(np.median(self.masses[self.masses > 0]))
 
-    @cached_property
-    def tame_targets(self) -> Floats:
-        """The targets with their wild values drawn in, which would rule any sum of distances."""
-        has_rows = self.masses > 0
-        center, spread = center_and_spread(self.targets[has_rows], self.masses[has_rows])
-        return np.clip(self.targets, center - _REACH * spread, center + _REACH * spread)
+    def tame(self, points: Floats, reach: float) -> Floats:
+        """Draw values in to ``reach`` standard deviations, so that no wild one rules a mean."""
+        return np.clip(points, -reach * self.spread, reach * self.spread)
+
+    def independent_rows(self) -> tuple[Ints, Floats]:
+        """Return the rows that are no copies, and the weight of each with its copies."""
+        X, Y = (1.0 * self.nodes[:, None], self.points) if self.is_map else (self.points, None)
+        return merge_copies(find_originals(X, Y), self.weights)
 
     def solve(self, alpha: float) -> Stage:
         """Return the clustering at ``alpha``."""
@@ -86,14 +86,14 @@ class Path:
         # The log penalty takes its ε from the graph, so it would be another on the smaller one.
         if count > _WORTH_MERGING * self.graph.n_nodes or self._options["penalty"] == "log":
             return self.solve(alpha)
-        ties = ties_between(self.graph, stage.labels, count)
+        ties = Graph(count, *contract(self.graph.edges, self.graph.weights, stage.labels))
         means = weighted_means(self.targets, self.masses, stage.labels, count)
         loss = SquaredDistance(means, weights=np.bincount(stage.labels, self.masses))
         options: dict[str, Any] = self._options | {"backend": "threads"}
         result = solve_network_lasso(loss, ties, alpha, **options)
         return self._stage(alpha, result, result.clusters[stage.labels], np.nan)
 
-    def walk(self, most: float | None = None) -> Generator[Stage, None, None]:
+    def walk(self, most: float | None = None) -> Iterator[Stage]:
         """Raise alpha until every component is one cluster.
 
         With ``most``, only scout: let no cluster split, and stride while many more are left.
@@ -106,7 +106,7 @@ class Path:
                 stage = self.solve(alphas.pop(0))
             else:
                 excess = stage.n_clusters / most
-                n_steps = 4 if excess > 20 else 2 if excess > 4 else 1
+                n_steps = 4 if excess > 20 else 2 if excess > 4 or excess <= 1 else 1
                 stage, alphas = self.merge(stage, alphas[:n_steps][-1]), alphas[n_steps:]
             yield stage
 
@@ -124,18 +124,17 @@ class Path:
     def _first_alpha(self) -> float:
         """Return an alpha at which a typical node's edges move it part of the way along one."""
         edges = self.graph.edges[:: self.graph.n_edges // 10_000 + 1]
-        lengths = np.linalg.norm(self.targets[edges[:, 0]] - self.targets[edges[:, 1]], axis=1)
+        lengths = edge_lengths(edges, self.targets)
         if not lengths.any():
             return 1.0
         pull = 2 * self.graph.weights.sum() / self.masses.sum()
         return float(np.median(lengths[lengths > 0]) / pull / 2)
 
 
-def ties_between(graph: Graph, labels: Ints, count: int) -> sparse.csr_array:
-    """Return the symmetric matrix of the weight of the edges between different clusters."""
-    pairs, weights = contract(graph.edges, graph.weights, labels)
-    ties = sparse.csr_array((weights, tuple(pairs.T)), shape=(count, count))
-    return ties + ties.T
+def edge_lengths(edges: Ints, points: Floats) -> Floats:
+    """Return the distance along each edge, with one column in memory at a time."""
+    first, second = edges.T.astype(np.intp, order="C")
+    return np.sqrt(sum(np.square(axis[first] - axis[second]) for axis in points.T.copy()))
 
 
 def heaviest_first(labels: Ints, masses: Floats) -> tuple[Ints, Floats]:

@@ -1,165 +1,119 @@
 """Choose one clustering from the path."""
 
-from contextlib import closing
-from functools import cached_property
-
 import numpy as np
-from scipy import sparse
-from scipy.spatial.distance import pdist, squareform
+import pandas as pd
+from scipy.spatial import KDTree
 
-from .._typing import Floats, Ints
-from ._partitions import Partitions
-from ._path import Path, Stage, heaviest_first
+from .._grouping import weighted_means
+from .._typing import Ints
+from ._linkage import Linkage
+from ._maps import compact_regions, supported_regions
+from ._path import Path, Stage, edge_lengths, heaviest_first
+from ._valleys import LEAST_NODES, Cloud, is_rounded
 
-_STABLE = 5  # stages of a walk, over which alpha grows fourfold
-_LEAST_NODES = 5  # a cluster lighter than so many is a stray
-_CLEAR, _LIKELY = 6, 2.5  # how many times dearer the next split is, after a real one
-_COMPACT = 0.5  # the silhouette from which a likely split is taken
-_PLAINLY = 0.1  # a gain in silhouette that outweighs the cut
-_DEAREST = 0.25  # about what it costs to cut through a group that has no structure
-_AS_GOOD = 0.95  # of the best silhouette
+_STABLE = 3  # stages of a walk with one clustering, after which it is taken to last
+_REACH = 20  # standard deviations; values drawn in much further would pile up into a cluster
+_FAR = 4  # times a cluster's radius: a gap that sets a single point apart from it
 _PILE, _FEW_PILES = 5, 30  # repeats of a row, and distinct rows
-_ENOUGH_PIECES = 150  # to merge, however few the rows
-_TINY = 1e-12
-_BISECTIONS = 6
-_SAMPLE = 1000  # nodes, for silhouettes
 
 
 def choose(path: Path, n_clusters: int | None) -> tuple[Stage, Ints]:
     """Return node labels, the heaviest cluster first, and the solution that is most like them."""
-    search = _Search(path, n_clusters)
-    count, last = search.natural_count(), search.stages[-1]
-    if n_clusters is None and search.has_only_piles(count):
-        return search.stages[0], search.stages[0].labels
-    labels = heaviest_first(search.partitions.labels(n_clusters or count), path.masses)[0]
-    # What is still alone when the groups have long been whole is an outlier: leave it so.
-    has_outliers = search.is_stable and search.count_pieces(last) == count
-    if has_outliers and n_clusters in (None, last.n_clusters):
-        is_same = _likeness(last.labels, search.partitions.labels(count)) >= _AS_GOOD
-        labels = last.labels if is_same else labels
-    likeness = np.array([_likeness(stage.labels, labels) for stage in search.stages])
-    best = np.flatnonzero(likeness == likeness.max())
-    return path.solve(search.stages[best[len(best) // 2]].alpha), labels
+    stages, wanted = [path.solve(0.0)], n_clusters or 1
+    if stages[0].n_clusters < wanted:
+        raise ValueError(
+            f"n_clusters={wanted} is more than X has distinct points: n_samples="
+            f"{stages[0].n_clusters} once repeats are merged. Ask for fewer."
+        )
+    few = max(2 * np.sqrt(path.n_points), 2 * path.n_components, wanted)
+    walk = path.walk(few)
+    while stages[-1].n_clusters > few and (stage := next(walk, None)):
+        stages.append(stage)
+
+    if not path.is_map:
+        labels = _part_at_valleys(path, stages, n_clusters)
+    elif n_clusters is None:
+        labels = supported_regions(path)
+    else:
+        labels = compact_regions(path, stages, n_clusters)
+    labels = _limit_count(path, labels, n_clusters)
+
+    # Clusters only grow on this walk, so one that has become less like the labels stays so.
+    likeness = [_likeness(stage.labels, labels) for stage in stages]
+    while likeness[-1] == max(likeness) and likeness.count(likeness[-1]) < _STABLE:
+        if (stage := next(walk, None)) is None:
+            break
+        stages.append(stage)
+        likeness.append(_likeness(stage.labels, labels))
+    best = [stage for stage, each in zip(stages, likeness, strict=True) if each == max(likeness)]
+    return path.solve(best[len(best) // 2].alpha), labels
 
 
-class _Search:
-    """A walk along the path, and the partitions that it leads to."""
-
-    def __init__(self, path: Path, n_clusters: int | None) -> None:
-        self.path, wanted = path, n_clusters or 1
-        self._least = path.typical_mass * np.clip(path.n_points / 10, 1.5, _LEAST_NODES)
-        most = max(2 * np.sqrt(path.n_points), 2 * path.n_components, wanted)
-        self.stages = [path.solve(0.0)]
-        if self.stages[0].n_clusters < wanted:
-            raise ValueError(
-                f"n_clusters={n_clusters} is more than X has distinct points: n_samples="
-                f"{self.stages[0].n_clusters} once repeats are merged. Ask for fewer."
-            )
-        with closing(path.walk(most)) as walk:
-            for stage in walk:
-                self.stages.append(stage)
-                if _have_held(self.stages[1:]) and stage.n_clusters <= most:
-                    break
-        self.is_stable = _have_held(self.stages[1:])
-
-        self._look_closer()
-        sizes = [self.count_pieces(stage) for stage in self.stages]
-        self._finest, self.partitions = max(sizes), Partitions(path)
-        # Before the pieces are most, some groups have none yet. A stage may repeat the last.
-        distinct = {stage.n_clusters: stage for stage in self.stages[np.argmax(sizes) :]}
-        most = max(most, _ENOUGH_PIECES)
-        for stage in distinct.values():
-            if 0 < self.count_pieces(stage) <= most:
-                self.partitions.add(stage, self.count_pieces(stage))
-            if n_clusters and n_clusters < self.count_pieces(stage) <= most:
-                self.partitions.add(stage, n_clusters)
-        if wanted not in self.partitions.costs:  # more than the pieces, or fewer than components
-            enough = [stage for stage in self.stages if stage.n_clusters >= wanted]
-            self.partitions.add(max(enough, key=lambda stage: stage.masses[wanted - 1]), wanted)
-        self._costs = self.partitions.costs
-
-    def _look_closer(self) -> None:
-        """Add stages where the walk leapt from strays to large clusters, as on wide data."""
-        total = self.path.masses.sum()
-        for _ in range(_BISECTIONS):
-            at = np.argmax([stage.masses[0] > total / 3 for stage in self.stages])
-            before, after = self.stages[at - 1], self.stages[at]
-            if not at or before.masses[: self.count_pieces(before)].sum() > 0.8 * total:
-                return
-            self.stages.insert(at, self.path.merge(before, (before.alpha + after.alpha) / 2))
-
-    def count_pieces(self, stage: Stage) -> int:
-        """Count the clusters that are no strays."""
-        return int(np.count_nonzero(stage.masses >= self._least))
-
-    def natural_count(self) -> int:
-        """Return the most clusters that the data clearly has, or else the most compact number."""
-        counts = [count for count in sorted(self._costs) if 1 < count <= self._finest]
-        if not counts:
-            return min(self._costs)
-        gaps = {count: self._gap(count) for count in counts}
-        clear = [count for count in counts if gaps[count] >= _CLEAR]
-        if self.path.is_map:  # alike regions may lie apart, so silhouettes say nothing
-            return max(clear) if clear else max(counts, key=gaps.__getitem__)
-        likely = [k for k in counts if gaps[k] >= _LIKELY and self._silhouette(k) >= _COMPACT]
-        if clear or likely:
-            # Among few distinct rows, as answers on a scale are, even a real split is dear.
-            count = max(clear + likely)
-            least = max(self._silhouette(count) + _PLAINLY, _COMPACT)
-            finer = [k for k in counts if count < k <= count + 3 and self._silhouette(k) >= least]
-            return max(finer, key=self._silhouette, default=count)
-        scores = np.array([self._silhouette(count) for count in counts])
-        shortfalls = scores.max() - scores
-        return counts[np.flatnonzero(shortfalls <= (1 - _AS_GOOD) * abs(scores.max()))[-1]]
-
-    def has_only_piles(self, count: int) -> bool:
-        """Whether X is a few rows, each many times over, not in ``count`` tight groups."""
-        path = self.path
-        if path.is_map or path.typical_repeats < _PILE or path.n_points > _FEW_PILES:
-            return False
-        # The fewer the points, the likelier that some lie close by chance.
-        tight = _COMPACT + 2 / path.n_points
-        return not (1 < count <= path.n_points / 3 and self._silhouette(count) >= tight)
-
-    def _gap(self, count: int) -> float:
-        """Return the factor by which a price on each cluster may vary while ``count`` is best."""
-        own = self._costs[count]
-        slopes = {k: (cost - own) / (k - count) for k, cost in self._costs.items() if k != count}
-        fewer = [slope for k, slope in slopes.items() if k < count]
-        more = [slope for k, slope in slopes.items() if k > count]
-        if not more and count < self._finest:
-            return 0.0
-        if self.path.is_map:  # splits lower the cost, the real ones most
-            noise = own / self.path.n_points * 2 * np.log(self.path.n_points)  # as in a BIC
-            return -max(fewer, default=-np.inf) / max(-min(more, default=0), noise, _TINY)
-        return min([*more, _DEAREST]) / max([*fewer, _TINY])
-
-    def _silhouette(self, count: int) -> float:
-        """Return Rousseeuw's mean silhouette, with each node counted by its mass."""
-        nodes, distances = self._sample
-        labels = np.unique(self.partitions.labels(count)[nodes], return_inverse=True)[1]
-        masses, rows = self.path.masses[nodes], np.arange(len(nodes))
-        if not labels.any():
-            return 0.0
-        sums = sparse.csr_array((masses, (labels, rows))) @ distances
-        totals = np.bincount(labels, masses)
-        others = totals[labels] - np.minimum(masses, self.path.typical_mass)
-        within = sums[labels, rows] / np.where(others > 0, others, 1)
-        sums[labels, rows] = np.inf
-        between = (sums / totals[:, None]).min(axis=0)
-        widths = (between - within) / np.maximum(np.maximum(between, within), 1e-300)
-        return float(np.average(widths * (others > 0), weights=masses))
-
-    @cached_property
-    def _sample(self) -> tuple[Ints, Floats]:
-        nodes = np.flatnonzero(self.path.masses)
-        nodes = nodes[:: (len(nodes) - 1) // _SAMPLE + 1]
-        return nodes, squareform(pdist(self.path.tame_targets[nodes]))
+def _limit_count(path: Path, labels: Ints, n_clusters: int | None) -> Ints:
+    """Number clusters by mass; components beyond ``n_clusters`` join those with the nearest means."""
+    labels, masses = heaviest_first(labels, path.masses)
+    if n_clusters is None or len(masses) <= n_clusters:
+        return labels
+    means = weighted_means(path.targets, path.masses, labels, labels.max() + 1)
+    owners, spare = np.arange(len(means)), slice(n_clusters, len(masses))
+    owners[spare] = KDTree(means[:n_clusters]).query(means[spare])[1]
+    return heaviest_first(owners[labels], path.masses)[0]
 
 
-def _have_held(stages: list[Stage]) -> bool:
-    """Whether the last clustering has held while alpha grew fourfold."""
-    return [stage.n_clusters for stage in stages[-_STABLE:]] == [stages[-1].n_clusters] * _STABLE
+def _part_at_valleys(path: Path, stages: list[Stage], n_clusters: int | None) -> Ints:
+    """Merge the pieces that the path shows, until valleys part them or ``n_clusters`` are left."""
+    rows, weights = path.independent_rows()
+    cloud = Cloud.of(path.tame(path.targets, _REACH), path.nodes[rows], weights)
+    linkage, pieces = Linkage(path.graph, cloud), _finest_pieces(stages, n_clusters or 1)
+    labels = linkage.merge_to_valleys(pieces, 1)
+    n_found = labels.max() + 1
+    # A single point has no density to compare. It is a cluster if it lies apart, and is either a
+    # pile of equal rows or needed to make up the number.
+    if n_clusters is None:
+        is_pile = np.bincount(path.nodes) >= _PILE
+        are_few_piles = path.n_points <= _FEW_PILES and is_pile.mean() >= 0.5
+        if n_found == 1 and are_few_piles and not any(map(is_rounded, path.targets.T)):
+            return stages[0].labels
+        far = _far_points(path, cloud, labels)
+        return _set_apart(labels, far[is_pile[far]])
+    if n_found >= n_clusters:
+        return linkage.merge_to_count(labels, n_clusters)
+    for far in _far_points(path, cloud, labels)[: n_clusters - n_found], np.empty(0, np.intp):
+        count = n_clusters - len(far)
+        labels = linkage.merge_to_count(linkage.merge_to_valleys(pieces, count), count)
+        if len(np.unique(labels := _set_apart(labels, far))) >= n_clusters:
+            break  # or else a far point was alone already
+    return labels
+
+
+def _finest_pieces(stages: list[Stage], wanted: int) -> Ints:
+    """Return the clusters at the alpha that has most beyond strays, if those are enough."""
+
+    def count_pieces(stage: Stage) -> int:
+        sizes = np.bincount(stage.labels)
+        count = np.count_nonzero(sizes >= LEAST_NODES)
+        # In many columns the path leaps from single points to one cluster of most.
+        return count if count >= wanted and 2 * sizes.max() <= sizes.sum() else 0
+
+    return max(stages, key=count_pieces).labels
+
+
+def _far_points(path: Path, cloud: Cloud, labels: Ints) -> Ints:
+    """Return the nodes whose nearest neighbour is far for their cluster, the farthest first."""
+    means = weighted_means(cloud.points, np.ones(len(labels)), labels, labels.max() + 1)
+    distances = pd.Series(np.linalg.norm(cloud.points - means[labels], axis=1))
+    radii = distances.groupby(labels).transform("median").to_numpy()
+    gaps = np.full(len(labels), np.inf)
+    lengths = edge_lengths(path.graph.edges, path.targets)
+    np.minimum.at(gaps, path.graph.edges.ravel(), lengths.repeat(2))
+    far = np.flatnonzero((gaps > _FAR * radii) & (radii > 0))
+    return far[np.argsort(-gaps[far])]
+
+
+def _set_apart(labels: Ints, nodes: Ints) -> Ints:
+    labels = labels.copy()
+    labels[nodes] = labels.max() + 1 + np.arange(len(nodes))
+    return labels
 
 
 def _likeness(first: Ints, second: Ints) -> float:

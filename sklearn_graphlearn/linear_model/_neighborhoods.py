@@ -1,14 +1,13 @@
 """A few connected neighbourhoods, each with one linear model and its uncertainty."""
 
 from copy import copy, deepcopy
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 from sklearn.base import MetaEstimatorMixin, clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils import (
     Tags,
     _safe_indexing,
@@ -25,15 +24,14 @@ from .._process import one_blas_thread
 from .._typing import Floats, Ints
 from .._validation import check_fraction, check_sample_weight, fitting, read_target
 from ..graph import Graph, RowMapper
-from ..regions import find_regions
-from ..selection import SeenRows, fit_wrappers, inner_rows, innermost, layers
+from ..regions import RegionModels, find_regions
+from ..selection import SeenRows, fit_wrappers, innermost, look_up
+from ..selection._wrappers import rewrap
 from ..tables import as_rows, merge_copies
 from ._base import BaseNetworkLasso
 from ._problem import LinearProblem
-from ._regional import pose_regions, standard_errors
+from ._regional import pose_regions, standard_errors, weight_by_node
 
-_SPARE_ROWS = 10  # beyond two for each coefficient
-_MOST_CLUSTERS = 200
 _FITTED_ATTRIBUTES = [
     "node_clusters_",
     "n_clusters_",
@@ -52,21 +50,26 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
 
         Σ_neighbourhoods −log p(their rows)  +  a price on the length of the borders
 
-    where p is the marginal likelihood under the estimator's loss. Each neighbourhood's model is
-    then fitted on its own rows, and drawn towards the others' by as much as they prove alike. The
-    search is repeated on reweighted rows, which gives ``stability`` and widens the intervals.
-    :doc:`The guide </guide/neighborhoods>` has the method and its limits.
+    where p is the marginal likelihood under the estimator's loss. A border stays only if the rows
+    bear it out, by a measure that takes their noise from their own residuals. Each neighbourhood's
+    model is then fitted on its own rows, and drawn towards the others' by as much as they prove
+    alike. The search is repeated on reweighted rows, which gives ``stability`` and widens the
+    intervals. :doc:`The guide </guide/neighborhoods>` has the method and its limits.
 
     Parameters
     ----------
-    estimator : linear network lasso estimator, or Pipeline that ends in one
+    estimator : linear network lasso estimator
         It gives the graph, the loss and the ridge. Its ``alpha`` shapes only the first patches,
-        and needs no tuning.
+        and needs no tuning. It may be inside a ``Pipeline`` or a ``TransformedTargetRegressor``;
+        the coefficients are then those of the transformed features and target.
     n_clusters : int or "auto", default="auto"
         The number of neighbourhoods. ``"auto"`` finds as many as the rows support, which may be 1.
-    min_cluster_size : int or "auto", default="auto"
-        The fewest rows in a neighbourhood. ``"auto"`` is 10 and two for each coefficient that
-        varies, or 0.5% of the rows if that is more; it gives way to a number of ``n_clusters``.
+    min_cluster_size : int, float or "auto", default="auto"
+        An integer is the fewest rows in a neighbourhood. A float, or an integer above the number of
+        rows, is the least sum of ``sample_weight``, such as a population. Under ``"auto"`` a
+        neighbourhood may be as small as its evidence allows. If ``n_clusters`` is another number
+        than the rows support, each gets 10 rows and two for each coefficient that varies, or 0.5%
+        of the rows if that is more, as far as there is room.
     n_resamples : int, default=20
         The searches on reweighted rows. With 0 the fit is quicker and its neighbourhoods and models
         are the same, but there is no ``stability`` and no :meth:`coef_summary`.
@@ -84,10 +87,11 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
         connected, but for the graph's small components, which join the one that fits them best.
     n_clusters_ : int
         The number of neighbourhoods.
-    min_cluster_size_ : int
+    min_cluster_size_ : int or float
         The least size that was in force.
     stability_ : ndarray of shape (n_clusters_,)
         The mean, over the resamples, of each neighbourhood's Jaccard index with its best match.
+        From 0.75 it is stable, and under 0.6 it should not be trusted (Hennig).
     coef_, intercept_ : ndarray
         The model of each node's neighbourhood, shaped as ``estimator`` shapes them.
     feature_means_ : ndarray of shape (n_features,)
@@ -119,7 +123,7 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
         estimator: Any,
         n_clusters: int | str = "auto",
         *,
-        min_cluster_size: int | str = "auto",
+        min_cluster_size: float | str = "auto",
         n_resamples: int = 20,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -143,7 +147,7 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
         y : array-like of shape (n_rows,)
             The target.
         sample_weight : array-like of shape (n_rows,), default=None
-            Each row's weight in the loss. In sizes and in intervals a row counts as one
+            Each row's weight in the loss. As evidence and in intervals a row counts as one
             observation whatever its weight, and a row of weight 0 or a copy of another as none.
 
         Returns
@@ -152,17 +156,24 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
             The fitted estimator.
         """
         with fitting(self):
-            count = _read_size(self.n_clusters, "n_clusters")
-            least = _read_size(self.min_cluster_size, "min_cluster_size")
+            count = _read_size(self.n_clusters, "n_clusters", Integral)
+            kind = Integral if sample_weight is None else Real
+            least = _read_size(self.min_cluster_size, "min_cluster_size", kind)
             check_scalar(self.n_resamples, "n_resamples", Integral, min_val=0)
-            seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_resamples)
             self.estimator_ = clone(self.estimator)
-            lasso = _check_estimator(self.estimator_)
+            lasso = _check_estimator(innermost(self.estimator_))
             X, y = validate_data(self, X, y, skip_check_array=True)
-            X = fit_wrappers(self.estimator_, X, y, {})[0]
-            problem = lasso._prepare(*_without_copies(lasso, X, y, sample_weight))
+            X, y, _ = fit_wrappers(self.estimator_, X, y, {})
+            X, y, weights = _without_copies(lasso, X, y, sample_weight)
+            problem = lasso._prepare(X, y, weights)
+            fitter, basis = pose_regions(lasso, problem, X, y, weights)
+            unit = "rows"
+            if sample_weight is not None and _is_weight(least, fitter.n_rows):
+                sample = fitter.sample._replace(sizes=weight_by_node(lasso, X, weights))
+                fitter, unit = fitter.on(sample), "sample_weight"
+            _check_room(fitter.sample.sizes.sum(), count, least, unit)
             with one_blas_thread():
-                self._divide(lasso, problem, count, least, seeds)
+                self._divide(problem, fitter, basis, count, least)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -171,7 +182,7 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the score of the predictions, by the ``score`` method of ``estimator``."""
-        return self._ask("score", X, y, sample_weight)
+        return self._ask("score", X, y, sample_weight=sample_weight)
 
     @available_if(estimator_has("decision_function"))
     def decision_function(self, X: Any) -> Floats:
@@ -203,9 +214,10 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
         is not a feature, and those of :meth:`local_coef`.
         """
         check_is_fitted(self)
-        table = self._regional.cluster_summary()
+        table = innermost(self._regional).cluster_summary()
         name = "stability" if table.columns.nlevels == 1 else ("stability", "")
-        table.insert(2, name, self.stability_, allow_duplicates=True)
+        place = table.columns.get_level_values(0).tolist().index("n_rows") + 1
+        table.insert(place, name, self.stability_, allow_duplicates=True)
         return table
 
     def coef_summary(self, coverage: float = 0.9) -> pd.DataFrame:
@@ -228,7 +240,7 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
         check_fraction(coverage, "coverage")
         if np.isnan(self.stability_).any():
             raise ValueError("Intervals need resamples. Fit again with n_resamples=20.")
-        lasso = self._regional
+        lasso = innermost(self._regional)
         table = lasso._tabulate(lasso._models[np.unique(lasso._clusters, return_index=True)[1]])
         features = pd.Index([*lasso._feature_names, "intercept"], tupleize_cols=False)
         levels = {"cluster": table.index, "feature": features}
@@ -263,30 +275,31 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
 
     def _divide(
         self,
-        lasso: BaseNetworkLasso,
         problem: LinearProblem,
+        fitter: RegionModels,
+        basis: Floats,
         count: int | None,
-        least: int | None,
-        seeds: Ints,
+        least: float | None,
     ) -> None:
         """Solve, search from the solution, and set the fitted attributes."""
-        fitter, basis = pose_regions(lasso, problem)
-        size = _least_size(fitter.sample.sizes, int(fitter.varies.sum()), count, least)
+        lasso = innermost(self.estimator_)
         lasso._solve(problem, None)
         start = lasso._models[: problem.graph.n_nodes] @ np.linalg.inv(basis)
-        loss, options = problem.smooth_loss, (seeds, self.n_jobs, self.verbose)
-        regions = find_regions(fitter, loss, problem.graph, start, count, size, *options)
+        seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_resamples)
+        loss, options = problem.smooth_loss, (seeds.tolist(), self.n_jobs, self.verbose)
+        regions = find_regions(fitter, loss, problem.graph, start, count, least, *options)
         if regions.smallest < (least or 1):
             raise ValueError(
-                f"No way was found to give each connected neighbourhood {least or 1} rows; the "
-                f"smallest has {regions.smallest}. Lower min_cluster_size or n_clusters."
+                f"No way was found to give each connected neighbourhood a size of {least or 1}; "
+                f"the smallest has {regions.smallest:g}. Lower min_cluster_size or n_clusters."
             )
-        self.min_cluster_size_ = min(size, regions.smallest)
+        self.min_cluster_size_ = least or int(min(regions.least_size, regions.smallest))
 
         # A copy of the estimator does the predicting, from the nearest node alone.
-        self._regional = regional = copy(lasso)
+        regional = copy(lasso)
         regional._nearest_only = True
         regional._adopt(problem, (regions.models @ basis)[regions.labels], regions.labels)
+        self._regional = rewrap(self.estimator_, regional)
         for name in _FITTED_ATTRIBUTES:
             if hasattr(regional, name):
                 setattr(self, name, getattr(regional, name))
@@ -294,18 +307,17 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
         self.stability_, self._freedom = regions.stability[order], regions.freedom
         self._errors = standard_errors(lasso, regions, basis)[order]
 
-    def _ask(self, method: str, X: Any, *args: Any) -> Any:
+    def _ask(self, method: str, X: Any, *args: Any, **kwargs: Any) -> Any:
         check_is_fitted(self)
-        return getattr(self._regional, method)(inner_rows(self.estimator_, X), *args)
+        return look_up(self._regional, method)(X, *args, **kwargs)
 
 
-def _check_estimator(estimator: Any) -> BaseNetworkLasso:
-    """Return the network lasso inside any pipelines."""
-    inner, *_ = [layer for layer in layers(estimator) if not isinstance(layer, Pipeline)]
+def _check_estimator(inner: Any) -> BaseNetworkLasso:
     if not isinstance(inner, BaseNetworkLasso):
         raise TypeError(
             "estimator must be a linear network lasso, such as NetworkLassoRegressor(graph=...), "
-            f"or a Pipeline that ends in one; got {type(inner).__name__}. It needs no tuning."
+            "alone or inside a Pipeline or a TransformedTargetRegressor; got "
+            f"{type(inner).__name__}. It needs no tuning."
         )
     return inner
 
@@ -318,22 +330,24 @@ def _without_copies(lasso: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any
     return _safe_indexing(X, rows), y[rows], weights
 
 
-def _read_size(value: Any, name: str) -> int | None:
-    """Return a positive integer, or None for "auto"."""
+def _read_size(value: Any, name: str, kind: type) -> Any:
+    """Return a positive number of this kind, or None for "auto"."""
     if isinstance(value, str) and value == "auto":
         return None
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be 'auto' or a positive integer; got {value!r}.")
-    return int(value)
+    if isinstance(value, bool) or not isinstance(value, kind) or not 0 < value < np.inf:
+        floats = ", or a float if fit gets a sample_weight" if name == "min_cluster_size" else ""
+        raise ValueError(f"{name} must be 'auto' or a positive integer{floats}; got {value!r}.")
+    return value
 
 
-def _least_size(sizes: Ints, width: int, count: int | None, least: int | None) -> int:
-    """Resolve ``min_cluster_size``, from the rows at each node, or refuse it."""
-    n_rows = int(sizes.sum())
-    if (count or 1) * (least or 1) > n_rows:
+def _is_weight(least: float | None, n_rows: int) -> bool:
+    """Say whether ``min_cluster_size`` cannot be a number of rows."""
+    return least is not None and (not isinstance(least, Integral) or least > n_rows)
+
+
+def _check_room(total: float, count: int | None, least: float | None, unit: str) -> None:
+    if (count or 1) * (least or 1) > total:
         raise ValueError(
-            f"n_clusters={count or 1} with min_cluster_size={least or 1} needs more rows than "
-            f"there are (n_samples={n_rows}). Lower either."
+            f"n_clusters={count or 1} with min_cluster_size={least or 1} needs more {unit} than "
+            f"X has ({'n_samples=' if unit == 'rows' else ''}{total:.10g}). Lower either."
         )
-    usual = max(2 * width + _SPARE_ROWS, n_rows // _MOST_CLUSTERS)
-    return least or max(min(usual, n_rows // (2 * count) if count else usual), 1)

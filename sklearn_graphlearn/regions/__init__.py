@@ -1,7 +1,7 @@
 """Divide a graph into a few connected regions, each with one linear model."""
 
+from ._borders import find_cut
 from ._division import Regions, find_regions
+from ._means import mean_regions, ward_regions
 from ._models import RegionModels
 from ._rows import sort_rows
-
-__all__ = ["RegionModels", "Regions", "find_regions", "sort_rows"]

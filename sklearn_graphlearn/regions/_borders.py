@@ -1,9 +1,8 @@
-"""The borders between regions: list them, and move the nodes along them."""
+"""Move the nodes along the borders between regions."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from .._grouping import connect
 from .._kernel import inline, kernel
@@ -33,15 +32,6 @@ class Adjacency(NamedTuple):
         return cls(edges, graph.weights / unit, starts, neighbors, matrix.data / unit)
 
 
-def find_borders(adjacency: Adjacency, labels: Ints, count: int) -> tuple[Ints, Floats]:
-    """Return the pairs of regions that touch, and the weight of the edges between each."""
-    cut = np.flatnonzero(find_cut(adjacency.edges, labels))
-    first, second = labels[adjacency.edges[cut]].T
-    ends = np.minimum(first, second), np.maximum(first, second)
-    borders = sparse.csr_array((adjacency.weights[cut], ends), shape=(count, count)).tocoo()
-    return np.column_stack(borders.coords).astype(np.intp), borders.data
-
-
 def connected_pieces(adjacency: Adjacency, labels: Ints) -> Ints:
     """Give each connected piece of a region a label of its own."""
     return connect(
@@ -67,7 +57,7 @@ def move_nodes(
     models: Floats,
     noises: Floats,
     coupling: float,
-    least_size: int,
+    least_size: float,
     keep_connected: bool,
 ) -> Ints:
     """Give each node on a border its likeliest region under a Potts prior, by mean-field updates.
@@ -80,7 +70,7 @@ def move_nodes(
     """
     n_nodes, labels = len(labels), labels.copy()
     runners_up, doubts = labels.copy(), np.zeros(n_nodes)
-    sizes, pulls = np.zeros(len(models), np.intp), np.zeros(len(models))
+    sizes, pulls, lacks = np.zeros(len(models)), np.zeros(len(models)), np.zeros(len(models))
     near = np.empty(len(models) + 1, np.intp)
     queue, queued = np.arange(n_nodes), np.ones(n_nodes, np.bool_)
     reached, frontier = np.zeros(n_nodes, np.bool_), np.empty(n_nodes, np.intp)
@@ -107,13 +97,14 @@ def move_nodes(
                 near[count] = region
                 count += pulls[region] == 0 and share * adjacency.strengths[link] > 0
                 pulls[region] += share * adjacency.strengths[link]
-        noise, least_lack = 0.0, 0
+        noise = least_lack = 0.0
         for region in near[:count]:
             noise = max(noise, noises[region])
-            least_lack = min(least_lack, _added_lack(sizes, own, region, size, least_size))
+            lacks[region] = _added_lack(sizes, own, region, size, least_size)
+            least_lack = min(least_lack, lacks[region])
         best, runner_up, best_cost, runner_up_cost = own, own, np.inf, np.inf
         for region in near[:count]:
-            if _added_lack(sizes, own, region, size, least_size) == least_lack:
+            if lacks[region] == least_lack:
                 cost = node_loss(sample, loss, node, models, region) / noise
                 cost -= coupling * pulls[region]
                 if cost < best_cost:
@@ -140,13 +131,13 @@ def move_nodes(
 
 
 @inline
-def _added_lack(sizes: Ints, source: int, target: int, size: int, least_size: int) -> int:
-    """How a move of ``size`` rows changes the summed squares of what regions lack."""
+def _added_lack(sizes: Floats, source: int, target: int, size: float, least_size: float) -> float:
+    """How the move of a node of ``size`` changes the summed squares of what regions lack."""
     if source == target:
-        return 0
+        return 0.0
     giver, taker = least_size - sizes[source], least_size - sizes[target]
-    after = max(giver + size, 0) ** 2 + max(taker - size, 0) ** 2
-    return after - max(giver, 0) ** 2 - max(taker, 0) ** 2
+    after = max(giver + size, 0.0) ** 2 + max(taker - size, 0.0) ** 2
+    return after - max(giver, 0.0) ** 2 - max(taker, 0.0) ** 2
 
 
 @inline

@@ -1,5 +1,7 @@
 """The whole job: set islands aside, search, resample, and fit the final models."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +29,8 @@ class Regions(NamedTuple):
     covariances: Floats  # (n_regions, n_tasks, width, width)
     freedom: float  # the degrees of freedom of an interval
     stability: Floats
-    smallest: int  # the fewest rows in a region, islands aside
+    least_size: float  # that was in force
+    smallest: float  # the size of the smallest region, islands aside
 
 
 def find_regions(
@@ -36,17 +39,19 @@ def find_regions(
     graph: Graph,
     node_models: Floats,
     count: int | None,
-    least_size: int,
-    seeds: Ints,
-    n_jobs: int | None,
-    verbose: int,
+    least_size: float | None,
+    seeds: Sequence[int] = (),
+    n_jobs: int | None = None,
+    verbose: int = 0,
 ) -> Regions:
     """Find ``count`` regions, or as many as the rows support, starting from a model a node.
 
-    With a count, a region may end below ``least_size``. There is a resample for each seed.
+    With a count, a region may end below ``least_size``; None leaves that to the evidence. There is
+    a resample for each seed.
     """
-    sizes, parts = fitter.sample.sizes, components(graph.edges, graph.n_nodes)
-    is_main = _has_regions(fitter.sample.count_by(parts), count, least_size)[parts]
+    sizes, parts = fitter.sample.counts, components(graph.edges, graph.n_nodes)
+    least_part = least_size or fitter.usual_size(count)
+    is_main = _has_regions(fitter.sample.size_by(parts), count, least_part)[parts]
     if (places := np.count_nonzero(sizes[is_main])) < (count or 1):
         raise ValueError(
             f"n_clusters={count} needs as many nodes with rows, and the graph has {places}"
@@ -58,7 +63,7 @@ def find_regions(
         inner, numbers = is_main[graph.edges[:, 0]], np.cumsum(is_main) - 1
         graph = Graph(len(node_models), numbers[graph.edges[inner]], graph.weights[inner])
 
-    adjacency, sizes = Adjacency.of(graph), main.sample.sizes
+    adjacency, sizes = Adjacency.of(graph), main.sample.counts
     patches = cut_patches(adjacency, node_models, sizes, fitter.varies.sum(), count or 1)
     n_tasks, width = node_models.shape[1:]
     require_memory(
@@ -67,16 +72,24 @@ def find_regions(
         "Use fewer features, classes or neighbourhoods, or fewer threads.",
     )
     pooled = main.pool(loss, np.tensordot(sizes / sizes.sum(), node_models, 1))
-    search = RegionSearch(main, adjacency, pooled, patches, count, least_size)
-    fit = main.settle(search.run())
-    smallest = int(main.sample.count_by(fit.labels).min())
-    stability, errors = resample(search, fit, seeds, n_jobs, verbose)
+    search = RegionSearch(main, adjacency, pooled, patches, count, least_size or 1)
+    fit = (search if least_size else replace(search, count=None)).run()
+    if count and not least_size and len(fit.models) != count:
+        # With no floor, a count that the evidence does not bear out is made up of single outliers.
+        search = replace(search, least_size=main.usual_size(count))
+        fit = search.run()
+    fit = main.settle(fit)
+    smallest = float(main.sample.size_by(fit.labels).min())
+    floor = least_size or min(main.usual_size(len(fit.models)), smallest)
+    again = replace(search, count=len(fit.models), least_size=floor)
+    stability, errors = resample(again, fit, seeds, n_jobs, verbose)
+    limits = search.least_size, smallest
     if not is_main.all():
         fit = _adopt_islands(fitter, fit, is_main, parts)
     fitter = fitter.with_even_noise(fit)
     fit = fitter.settle(fit)
     covariances, freedom = fitter.covariances(fit)
-    return Regions(fit.labels, fit.models, covariances + errors, freedom, stability, smallest)
+    return Regions(fit.labels, fit.models, covariances + errors, freedom, stability, *limits)
 
 
 def _tame_wild_targets(fitter: RegionModels) -> RegionModels:
@@ -89,7 +102,7 @@ def _tame_wild_targets(fitter: RegionModels) -> RegionModels:
     return fitter.reweighted((fence / np.maximum(distances, fence)) ** 2)
 
 
-def _has_regions(sizes: Floats, count: int | None, least_size: int) -> Bools:
+def _has_regions(sizes: Floats, count: int | None, least_size: float) -> Bools:
     """Mark the components that get regions of their own; small ones do not use up a count."""
     by_size = np.argsort(-sizes, kind="stable")
     marked = sizes >= max(least_size, sizes.max() / (3 * count) if count else 0)
@@ -105,7 +118,7 @@ def _adopt_islands(fitter: RegionModels, fit: RegionFit, is_main: Bools, parts: 
         expand_regions(rows, fit.loss, islands, model[None].repeat(islands.max() + 1, 0)).values
         for model in fit.models
     ]
-    priors = np.log(np.bincount(fit.labels, fitter.sample.sizes[is_main]))
+    priors = np.log(np.bincount(fit.labels, fitter.sample.counts[is_main]))
     labels = np.empty_like(parts, np.intp)
     labels[is_main] = fit.labels
     labels[~is_main] = np.argmin(np.transpose(losses) / fit.dispersion - priors, axis=1)[islands]

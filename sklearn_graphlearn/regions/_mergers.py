@@ -15,7 +15,6 @@ class RegionSums(NamedTuple):
 
     hessians: Floats
     pulls: Floats  # minus the gradient at the common model
-    noises: Floats  # (n_regions, 2): the squared slopes over the dispersion, and the curvatures
     sizes: Floats
 
 
@@ -28,19 +27,24 @@ def summarize(fit: RegionFit, sums: Expansion, sizes: Floats) -> RegionSums:
     return RegionSums(
         np.ascontiguousarray(sums.hessians[..., varies[:, None], varies] * scales),
         np.ascontiguousarray(pulls[..., varies] * spreads / fit.dispersion),
-        np.column_stack([sums.squared_slopes / fit.dispersion, sums.curvatures]),
         sizes.astype(float),
     )
 
 
 @kernel
 def merge_sequence(
-    regions: RegionSums, pairs: Ints, rewards: Floats, least_size: float, n_merges: int
+    regions: RegionSums,
+    pairs: Ints,
+    rewards: Floats,
+    trusts: Floats,
+    least_size: float,
+    n_merges: int,
 ) -> tuple[Ints, Floats]:
     """Return up to ``n_merges`` pairs in the order in which they join, and each one's cost in nats.
 
     Regions under ``least_size`` go first, at a cost of −∞. ``rewards`` is what the removal of each
-    pair's border is worth. The arguments are overwritten.
+    pair's border is worth, and ``trusts`` the factor on what the pair's union loses in fit. The
+    arguments are overwritten.
     """
     count, width = len(regions.sizes), regions.pulls.shape[2]
     work = np.empty((width + 1, width))
@@ -60,7 +64,7 @@ def merge_sequence(
                 continue
             if np.isnan(costs[pair]):
                 fit, volume = _evidence(regions, a, b, work)
-                loss = (fits[a] + fits[b] - fit) / _excess_noise(regions, a, b)
+                loss = trusts[pair] * (fits[a] + fits[b] - fit)
                 costs[pair] = loss + volume - volumes[a] - volumes[b]
             if best < 0 or costs[pair] - rewards[pair] < costs[best] - rewards[best]:
                 best = pair
@@ -74,7 +78,7 @@ def merge_sequence(
         fits[kept], volumes[kept] = _evidence(regions, kept, gone, work)
         _absorb(regions, kept, gone)
         waiting[kept], waiting[gone] = regions.sizes[kept], np.inf
-        n_pairs = _rewire(pairs, rewards, costs, n_pairs, kept, gone, slots)
+        n_pairs = _rewire(pairs, rewards, trusts, costs, n_pairs, kept, gone, slots)
     return merges[:done], paid[:done]
 
 
@@ -107,16 +111,6 @@ def _evidence(regions: RegionSums, a: int, b: int, work: Floats) -> tuple[float,
 
 
 @inline
-def _excess_noise(regions: RegionSums, a: int, b: int) -> float:
-    """How much noisier than usual the two's difference is, as in Welch's test; at least 1."""
-    first, second = regions.noises[a, 1], regions.noises[b, 1]
-    excess = (regions.noises[a, 0] * second / first + regions.noises[b, 0] * first / second) / (
-        first + second
-    )
-    return excess if excess > 1 else 1.0  # NaN where a region has no rows
-
-
-@inline
 def _absorb(regions: RegionSums, kept: int, gone: int) -> None:
     _, n_tasks, width = regions.pulls.shape
     for task in range(n_tasks):
@@ -124,14 +118,19 @@ def _absorb(regions: RegionSums, kept: int, gone: int) -> None:
             regions.pulls[kept, task, j] += regions.pulls[gone, task, j]
             for k in range(j + 1):
                 regions.hessians[kept, task, j, k] += regions.hessians[gone, task, j, k]
-    for j in range(2):
-        regions.noises[kept, j] += regions.noises[gone, j]
     regions.sizes[kept] += regions.sizes[gone]
 
 
 @inline
 def _rewire(
-    pairs: Ints, rewards: Floats, costs: Floats, n_pairs: int, kept: int, gone: int, slots: Ints
+    pairs: Ints,
+    rewards: Floats,
+    trusts: Floats,
+    costs: Floats,
+    n_pairs: int,
+    kept: int,
+    gone: int,
+    slots: Ints,
 ) -> int:
     """Give ``kept`` the borders of ``gone``, one pair a neighbour; return the pairs that remain."""
     pair = 0
@@ -144,9 +143,11 @@ def _rewire(
             if is_listed or other in (kept, gone):
                 if is_listed:
                     rewards[slot] += rewards[pair]
+                    trusts[slot] = max(trusts[slot], trusts[pair])  # a wrong merger is for good
                 n_pairs -= 1
                 pairs[pair, 0], pairs[pair, 1] = pairs[n_pairs, 0], pairs[n_pairs, 1]
                 rewards[pair], costs[pair] = rewards[n_pairs], costs[n_pairs]
+                trusts[pair] = trusts[n_pairs]
                 continue
             pairs[pair, 0], pairs[pair, 1], costs[pair], slots[other] = kept, other, np.nan, pair
         pair += 1

@@ -16,6 +16,8 @@ from ._rows import Expansion, SortedRows, expand_regions, residuals
 _PRIOR_ROWS = 5.0  # before the regions have a say, the common model counts as so many rows
 _DAMPING = 1e-11  # as a share of the mean curvature, so that collinear features have one fit
 _LEAST_DISPERSION = 1e-9  # as a share of the pooled model's, for rows with no noise
+_SPARE_ROWS = 10  # of a region of the usual size, beyond two for each coefficient that varies
+_MOST_REGIONS = 200  # of that size
 SEARCH_TOL = 0.1  # nats a region: a fit that is close enough for a search
 _MAX_STEPS, _MAX_HALVINGS = 100, 30
 _ROUNDING = 1e-13  # of an objective
@@ -36,22 +38,26 @@ class RegionModels:
     """Fit the models of any partition of one sample.
 
     ``ridge`` is each coefficient's penalty at a node that has rows, and ``varies`` says which
-    coefficients may differ between regions.
+    coefficients may differ between regions. ``least_dispersion`` is for classes, which would look
+    free of noise where a model happens to separate them.
     """
 
-    def __init__(self, sample: SortedRows, ridge: Floats, varies: Bools) -> None:
+    def __init__(
+        self, sample: SortedRows, ridge: Floats, varies: Bools, least_dispersion: float = 0.0
+    ) -> None:
         self.sample, self.ridge, self.varies = sample, ridge, varies
-        self.n_observations = sample.sizes.sum()
-        squares = sample.weights @ (sample.weights / sample.repeats)
-        self._typical_weight = squares / sample.weights.sum()
-        self._least_dispersion = 0.0
-        self._ridge_counts = (sample.sizes > 0).astype(float)
+        self.n_rows, self._least_dispersion = len(sample.weights), least_dispersion
+        self._ridge_counts = (sample.counts > 0).astype(float)
 
     def on(self, sample: SortedRows) -> "RegionModels":
         """Return the like for other rows."""
-        other = RegionModels(sample, self.ridge, self.varies)
-        other._least_dispersion = self._least_dispersion
-        return other
+        return RegionModels(sample, self.ridge, self.varies, self._least_dispersion)
+
+    def usual_size(self, count: int | None) -> float:
+        """Return the size at which a region can fit its own model, if ``count`` leaves room."""
+        rows = max(2 * self.varies.sum() + _SPARE_ROWS, self.n_rows // _MOST_REGIONS)
+        rows = max(min(rows, self.n_rows // (2 * count)), 1) if count else rows
+        return float(rows * (self.sample.sizes.sum() / self.n_rows))
 
     def reweighted(self, factors: Floats) -> "RegionModels":
         """Return the like with a factor on each row's weight."""
@@ -65,7 +71,7 @@ class RegionModels:
         if fit.loss.is_margin:
             return self
         factors = 1 / np.maximum(self.expand(fit).dispersions / fit.dispersion, 1)[fit.labels]
-        other = self.reweighted(factors.repeat(np.diff(self.sample.starts)))
+        other = self.reweighted(factors.repeat(self.sample.counts))
         other._ridge_counts *= factors
         return other
 
@@ -75,7 +81,7 @@ class RegionModels:
         start = RegionFit(labels, model[None], model, np.zeros_like(model), 1.0, loss)
         start, _ = self.refit(start, np.inf)  # only measures the noise
         fit, _ = self.refit(start, SEARCH_TOL)
-        self._least_dispersion = _LEAST_DISPERSION * fit.dispersion
+        self._least_dispersion = max(self._least_dispersion, _LEAST_DISPERSION * fit.dispersion)
         return fit
 
     def refit(self, fit: RegionFit, tol: float) -> tuple[RegionFit, Expansion]:
@@ -123,13 +129,6 @@ class RegionModels:
         _diagonals(sums.hessians)[:] += ridges
         return sums
 
-    def log_evidence(self, fit: RegionFit) -> float:
-        """Return the log marginal likelihood of fitted regions, by Laplace's approximation."""
-        fit = _without_lone_prior(fit)
-        sums = self.expand(fit)
-        volume = np.linalg.slogdet(_System(sums.hessians, fit).follows)[1].sum() / 2
-        return float(volume - _objective(fit, sums) / fit.dispersion)
-
     def covariances(self, fit: RegionFit) -> tuple[Floats, float]:
         """Return the error matrix of each model if the regions were known, and its freedom.
 
@@ -141,7 +140,7 @@ class RegionModels:
         system, ridges = _System(sums.hessians, fit), self._ridges(fit)
         noise = expand_regions(self.sample, fit.loss, fit.labels, fit.models, True).hessians
         # Residuals lack the noise that the fit has absorbed; all regions together make up for it.
-        counts = np.bincount(fit.labels, self.sample.sizes)[:, None]
+        counts = np.bincount(fit.labels, self.sample.counts)[:, None]
         absorbed = np.minimum(system.leverages / counts, 1)[..., None, None]
         noise += fit.dispersion * absorbed * sums.hessians
         _diagonals(noise)[:] += fit.dispersion * ridges  # what only the ridge settles is unknown
@@ -151,7 +150,7 @@ class RegionModels:
         unknown = prior + _sandwich(system.centre_inverse, pulls)
         bias = system.solve(ridges * fit.models)[1]
         covariances = _sandwich(system.inverses, noise) + _sandwich(system.follows, unknown)
-        freedom = self.n_observations - system.leverages.sum(axis=0).mean()
+        freedom = self.n_rows - system.leverages.sum(axis=0).mean()
         return covariances + bias[..., None] * bias[..., None, :], max(freedom, 1.0)
 
     def _ridges(self, fit: RegionFit) -> Floats:
@@ -163,7 +162,7 @@ class RegionModels:
         """Round off a kink by less, the more rows a region has, as R's conquer does."""
         if fit.loss.kind not in (LossKind.HINGE, LossKind.PINBALL):
             return fit.loss
-        rows = self.n_observations / len(fit.models)
+        rows = self.n_rows / len(fit.models)
         unit: Any = 1.0
         if not fit.loss.is_margin:
             errors = residuals(self.sample, fit.labels, fit.models)
@@ -173,12 +172,10 @@ class RegionModels:
         return fit.loss._replace(bandwidth=float(unit * share * np.sqrt(3) / np.pi))
 
     def _reestimate(self, fit: RegionFit, sums: Expansion, system: "_System") -> RegionFit:
-        count, curvature = self.n_observations, sums.curvatures.sum() or 1.0
+        count, curvature = self.n_rows, sums.curvatures.sum() or 1.0
         left = max(1 - system.leverages.sum(axis=0).mean() / count, 1 / count)
         dispersion = sums.squared_slopes.sum() / curvature / left
-        # Classes that a model happens to separate would look free of noise.
-        least = self._typical_weight if fit.loss.is_margin else self._least_dispersion
-        dispersion = float(max(dispersion, least) or 1.0)
+        dispersion = float(max(dispersion, self._least_dispersion) or 1.0)
         # MacKay's update, with one made-up region so that a spread never collapses to zero.
         made_up = dispersion * count * len(fit.centre) / (_PRIOR_ROWS * curvature)
         squares = np.sum((fit.models - fit.centre) ** 2, axis=0)
@@ -186,13 +183,21 @@ class RegionModels:
         return fit._replace(dispersion=dispersion, spreads=np.sqrt(variances) * self.varies)
 
 
+def fit_unions(fit: RegionFit, sums: Expansion, pairs: Ints) -> tuple[Floats, Floats]:
+    """Return the model of each pair's union, and the nats that it loses, both to second order."""
+    pulls = _apply(sums.hessians, fit.models - fit.centre) - sums.gradients
+    joint_pulls = pulls[pairs].sum(axis=1)
+    own = _apply(_inverses(sums.hessians, fit), pulls)
+    joint = _apply(_inverses(sums.hessians[pairs].sum(axis=1), fit), joint_pulls)
+    apart, together = np.sum(pulls * own, axis=(1, 2)), np.sum(joint_pulls * joint, axis=(1, 2))
+    return fit.centre + joint, (apart[pairs].sum(axis=1) - together) / (2 * fit.dispersion)
+
+
 class _System:
     """Newton's equations for the centre and all regions, with the regions eliminated first."""
 
     def __init__(self, hessians: Floats, fit: RegionFit) -> None:
-        scales = fit.spreads[..., None] * fit.spreads[..., None, :] / fit.dispersion
-        identity = np.eye(hessians.shape[-1])
-        self.inverses = scales * np.linalg.inv(scales * hessians + identity)
+        self.inverses, identity = _inverses(hessians, fit), np.eye(hessians.shape[-1])
         own = self.inverses @ hessians
         self.follows = identity - own  # how a region's model moves with the centre
         felt = hessians @ self.follows
@@ -206,6 +211,12 @@ class _System:
         """Minimise ½·θᵀHθ − targets·θ and the prior; return the centre and the models."""
         centre = _apply(self.centre_inverse, _apply(self.follows.mT, targets).sum(axis=0))
         return centre, _apply(self.follows, centre) + _apply(self.inverses, targets)
+
+
+def _inverses(hessians: Floats, fit: RegionFit) -> Floats:
+    """Invert each Hessian with the prior's curvature, which is infinite where a spread is zero."""
+    scales = fit.spreads[..., None] * fit.spreads[..., None, :] / fit.dispersion
+    return scales * np.linalg.inv(scales * hessians + np.eye(hessians.shape[-1]))
 
 
 def _without_lone_prior(fit: RegionFit) -> RegionFit:

@@ -4,46 +4,50 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._grouping import sum_by
+from .._grouping import group, sum_by
 from .._kernel import inline, kernel
 from .._typing import Bools, Floats, Ints
-from ..losses import SmoothLoss, expand
+from ..losses import LossKind, SmoothLoss, expand
+from ..tables import shuffle_rows
 
 
 class SortedRows(NamedTuple):
-    """Rows on the nodes of a graph; those of node i are ``starts[i] : starts[i + 1]``."""
+    """Independent rows on the nodes of a graph; node i has ``starts[i] : starts[i + 1]``."""
 
     starts: Ints
     design: Floats  # (n_rows, width), in like units
-    responses: Floats  # (n_rows, n_tasks)
+    responses: Floats  # (n_rows, n_tasks); a proportion of successes is scaled to lie within ±1
     weights: Floats
-    repeats: Floats  # the observations behind each row, which share its weight equally
-    sizes: Ints  # the observations at each node
+    sizes: Floats  # what each node adds to a region's size: its rows, or their population
 
-    def count_by(self, labels: Ints) -> Floats:
-        """Return the observations at the nodes with each label."""
-        return sum_by(labels, self.sizes.astype(float))
+    @property
+    def counts(self) -> Ints:
+        """The rows at each node."""
+        return np.diff(self.starts)
+
+    def size_by(self, labels: Ints) -> Floats:
+        """Return the size of the nodes with each label."""
+        return sum_by(labels, self.sizes)
 
     def take(self, kept: Bools) -> "SortedRows":
         """Return the rows of the marked nodes, which are numbered anew."""
-        counts = np.diff(self.starts)
-        design, responses, weights, repeats = (rows[kept.repeat(counts)] for rows in self[1:-1])
-        starts = np.append(0, counts[kept].cumsum())
-        return SortedRows(starts, design, responses, weights, repeats, self.sizes[kept])
+        design, responses, weights = (rows[kept.repeat(self.counts)] for rows in self[1:-1])
+        starts = np.append(0, self.counts[kept].cumsum())
+        return SortedRows(starts, design, responses, weights, self.sizes[kept])
 
 
 def sort_rows(
-    design: Floats, responses: Floats, weights: Floats, repeats: Ints, nodes: Ints, n_nodes: int
+    design: Floats, responses: Floats, weights: Floats, nodes: Ints, n_nodes: int
 ) -> SortedRows:
     """Copy the rows that have a node, in an order that does not depend on the one they came in."""
-    order = np.lexsort((weights, design[:, 0], responses[:, 0], nodes))[np.sum(nodes < 0) :]
-    starts = np.searchsorted(nodes[order], np.arange(n_nodes + 1))
-    sizes = np.bincount(nodes[order], repeats[order], n_nodes).astype(np.intp)
-    design, responses, weights, counts = (
-        np.ascontiguousarray(values[order], float)
-        for values in (design, responses, weights, repeats)
+    order = shuffle_rows(design, responses, weights=weights)
+    order = order[nodes[order] >= 0]
+    starts, by_node = group(nodes[order], n_nodes)
+    design, responses, weights = (
+        np.ascontiguousarray(values[order[by_node]], float)
+        for values in (design, responses, weights)
     )
-    return SortedRows(starts, design, responses, weights, counts, sizes)
+    return SortedRows(starts, design, responses, weights, np.diff(starts).astype(float))
 
 
 class Expansion(NamedTuple):
@@ -54,6 +58,7 @@ class Expansion(NamedTuple):
     hessians: Floats  # (n_regions, n_tasks, width, width)
     squared_slopes: Floats  # (n_regions,)
     curvatures: Floats  # (n_regions,)
+    slopes: Floats  # (n_rows, n_tasks): not summed, and as at a weight of 1
 
     @property
     def dispersions(self) -> Floats:
@@ -72,6 +77,7 @@ def expand_regions(
         np.zeros((count, n_tasks, width, width)),
         np.zeros(count),
         np.zeros(count),
+        np.empty(sample.responses.shape),
     )
     _add_rows(sample, loss, labels, models, sandwich, sums)
     return sums
@@ -79,7 +85,7 @@ def expand_regions(
 
 def residuals(sample: SortedRows, labels: Ints, models: Floats) -> Floats:
     """Return each row's response less its score, in the first task."""
-    own = models[np.repeat(labels, np.diff(sample.starts)), 0]
+    own = models[labels.repeat(sample.counts), 0]
     return sample.responses[:, 0] - np.einsum("ij,ij->i", sample.design, own)
 
 
@@ -91,17 +97,31 @@ def node_loss(
     total = 0.0
     for row in range(sample.starts[node], sample.starts[node + 1]):
         for task in range(models.shape[1]):
-            score = _score(sample.design, row, models, region, task)
-            total += sample.weights[row] * expand(loss, score, sample.responses[row, task])[0]
+            total += sample.weights[row] * expand_row(sample, loss, row, task, models, region).value
     return total
 
 
+class RowTerms(NamedTuple):
+    """A row's score under a model, and its loss there at a weight of 1, with two derivatives."""
+
+    score: float
+    value: float
+    slope: float
+    curvature: float
+
+
 @inline
-def _score(design: Floats, row: int, models: Floats, region: int, task: int) -> float:
-    score = 0.0
-    for column in range(design.shape[1]):
-        score += design[row, column] * models[region, task, column]
-    return score
+def expand_row(
+    sample: SortedRows, loss: SmoothLoss, row: int, task: int, models: Floats, region: int
+) -> RowTerms:
+    """Evaluate one task of a row under a region's model."""
+    score, response, successes = 0.0, sample.responses[row, task], 0.0
+    for column in range(sample.design.shape[1]):
+        score += sample.design[row, column] * models[region, task, column]
+    if loss.kind == LossKind.LOGISTIC:  # a success costs what a failure does, less the score
+        response, successes = -1.0, (1 + response) / 2
+    value, slope, curvature = expand(loss, score, response)
+    return RowTerms(score, value - successes * score, slope - successes, curvature)
 
 
 @kernel
@@ -118,9 +138,8 @@ def _add_rows(
         for row in range(sample.starts[node], sample.starts[node + 1]):
             weight = sample.weights[row]
             for task in range(models.shape[1]):
-                score = _score(design, row, models, region, task)
-                value, slope, curvature = expand(loss, score, sample.responses[row, task])
-                squared_slope = (weight * slope) ** 2 / sample.repeats[row]
+                _, value, slope, curvature = expand_row(sample, loss, row, task, models, region)
+                sums.slopes[row, task], squared_slope = slope, (weight * slope) ** 2
                 sums.values[region] += weight * value
                 sums.squared_slopes[region] += squared_slope
                 sums.curvatures[region] += weight * curvature
