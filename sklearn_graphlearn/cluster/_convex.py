@@ -37,6 +37,7 @@ class _Prepared(NamedTuple):
     nodes: Ints  # of each row; -1 where it has none
     to_user: Callable[[Floats], Floats]  # from the solver's units to those of X
     names: list[Hashable]  # of the columns that are clustered
+    is_map: bool  # whether the graph reads other columns
 
 
 class ConvexClustering(ClusterMixin, Estimator):
@@ -154,12 +155,12 @@ class ConvexClustering(ClusterMixin, Estimator):
             The fitted estimator.
         """
         with fitting(self):
-            path, nodes, to_user, names = self._prepare(X, sample_weight)
+            path, nodes, to_user, names, is_map = self._prepare(X, sample_weight)
             if self.n_clusters is None and self.alpha != "auto":
                 stage = path.solve(float(self.alpha))
                 labels = stage.labels
             else:
-                stage, labels = choose(path, self.n_clusters)
+                stage, labels = choose(path, self.n_clusters, is_map)
             self.n_clusters_ = int(np.count_nonzero(np.bincount(labels, path.masses)))
             self._node_labels = _node_labels(labels, self.n_clusters_)
             self.labels_ = self._node_labels[nodes]
@@ -216,7 +217,7 @@ class ConvexClustering(ClusterMixin, Estimator):
             alphas = np.sort(np.ravel(alphas).astype(float))
             if not (len(alphas) and alphas[0] >= 0 and np.isfinite(alphas[-1])):
                 raise ValueError(f"alphas must be finite numbers from 0 up; got {alphas}.")
-        path, nodes, to_user, _ = clone(self)._prepare(X, sample_weight)
+        path, nodes, to_user, *_ = clone(self)._prepare(X, sample_weight)
         stages = [path.solve(0), *path.walk()] if alphas is None else [*map(path.solve, alphas)]
         require_memory(
             16 * len(stages) * len(nodes) * (path.targets.shape[1] + 1),
@@ -284,10 +285,7 @@ class ConvexClustering(ClusterMixin, Estimator):
 
         center, spread = center_and_spread(points, weights)
         unit = spread if self.standardize else np.ones_like(spread)
-        points, spread = (
-            (points - center) / unit,
-            np.ones_like(unit) if self.standardize else spread,
-        )
+        points = (points - center) / unit
 
         def to_user(scaled: Floats) -> Floats:
             values = scaled * np.where(unit < np.inf, unit, 0) + center
@@ -299,8 +297,8 @@ class ConvexClustering(ClusterMixin, Estimator):
         if isinstance(mapper, LabeledGraph) and mapper.connect:
             graph = tie_islands(graph, points, weights, nodes[counts], self.n_jobs)
         options = {name: getattr(self, name) for name in _SOLVER_OPTIONS}
-        path = Path(graph, points, spread, weights, nodes[counts], is_map, options)
-        return _Prepared(path, nodes, to_user, list(names or mapper.coordinates_.columns))
+        path = Path(graph, points, weights, nodes[counts], options)
+        return _Prepared(path, nodes, to_user, list(names or mapper.coordinates_.columns), is_map)
 
 
 def _node_labels(labels: Ints, n_clusters: int) -> Ints:

@@ -1,6 +1,5 @@
 """The clusterings of some points as alpha grows."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,6 @@ from ..admm import NetworkLassoResult, solve_network_lasso
 from ..graph import Graph, components, contract
 from ..losses import SquaredDistance
 from ..selection import Scale
-from ..tables import find_originals, merge_copies
 
 _STEP = np.sqrt(2)  # between the alphas of a walk
 _MAX_STEPS = 400
@@ -34,40 +32,21 @@ class Stage(NamedTuple):
 
 
 class Path:
-    """Weighted rows on a graph's nodes; each solve starts from the one before.
-
-    The points are centred, and ``spread`` is each column's, without its wild values. ``is_map``
-    says that the graph tells where rows are, and not which of them are alike.
-    """
+    """Centred, weighted rows on a graph's nodes; each solve starts from the one before."""
 
     def __init__(
-        self,
-        graph: Graph,
-        points: Floats,
-        spread: Floats,
-        weights: Floats,
-        nodes: Ints,
-        is_map: bool,
-        options: dict[str, Any],
+        self, graph: Graph, points: Floats, weights: Floats, nodes: Ints, options: dict[str, Any]
     ) -> None:
-        self.graph, self.is_map, self._options = graph, is_map, options
+        self.graph, self._options = graph, options
+        self.points, self.weights, self.nodes = points, weights, nodes
         self.masses = np.bincount(nodes, weights, graph.n_nodes).astype(float)
         self.targets = weighted_means(points, weights, nodes, graph.n_nodes)
-        self.points, self.spread, self.weights, self.nodes = points, spread, weights, nodes
         self._scatter = float(weights @ np.square(points - self.targets[nodes]).sum(axis=1)) / 2
         self._loss = SquaredDistance(self.targets, weights=self.masses)
         self._last: NetworkLassoResult | None = None
-        self.n_components = len(np.unique(components(graph.edges, graph.n_nodes)[nodes]))
-        self.n_points = int(np.count_nonzero(self.masses))
-
-    def tame(self, points: Floats, reach: float) -> Floats:
-        """Draw values in to ``reach`` standard deviations, so that no wild one rules a mean."""
-        return np.clip(points, -reach * self.spread, reach * self.spread)
-
-    def independent_rows(self) -> tuple[Ints, Floats]:
-        """Return the rows that are no copies, and the weight of each with its copies."""
-        X, Y = (1.0 * self.nodes[:, None], self.points) if self.is_map else (self.points, None)
-        return merge_copies(find_originals(X, Y), self.weights)
+        parts = components(graph.edges, graph.n_nodes)
+        self._n_components = len(np.unique(parts[nodes]))
+        self.is_deserted = ~np.isin(parts, parts[nodes])  # in a component without rows
 
     def solve(self, alpha: float) -> Stage:
         """Return the clustering at ``alpha``."""
@@ -77,7 +56,7 @@ class Path:
         self._last = result
         return self._stage(alpha, result, result.clusters, result.objective)
 
-    def merge(self, stage: Stage, alpha: float) -> Stage:
+    def _merge(self, stage: Stage, alpha: float) -> Stage:
         """Return the clustering at a larger ``alpha`` if none of those of ``stage`` may split.
 
         Few would, and a graph with a node for each cluster is solved far sooner.
@@ -93,22 +72,20 @@ class Path:
         result = solve_network_lasso(loss, ties, alpha, **options)
         return self._stage(alpha, result, result.clusters[stage.labels], np.nan)
 
-    def walk(self, most: float | None = None) -> Iterator[Stage]:
+    def walk(self, most: float | None = None) -> list[Stage]:
         """Raise alpha until every component is one cluster.
 
-        With ``most``, only scout: let no cluster split, and stride while many more are left.
+        With ``most``, only scout: let no cluster split, and take longer strides except while the
+        clusters are a few times that many, which is where the pieces form.
         """
-        stage = self.solve(first := self._first_alpha())
+        stages = [self.solve(first := self._first_alpha())]
         alphas = Scale(_STEP, first, first * _STEP**_MAX_STEPS).walk(first, 1)
-        yield stage
-        while alphas and stage.n_clusters > self.n_components:
-            if most is None:
-                stage = self.solve(alphas.pop(0))
-            else:
-                excess = stage.n_clusters / most
-                n_steps = 4 if excess > 20 else 2 if excess > 4 or excess <= 1 else 1
-                stage, alphas = self.merge(stage, alphas[:n_steps][-1]), alphas[n_steps:]
-            yield stage
+        while alphas and stages[-1].n_clusters > self._n_components:
+            excess = stages[-1].n_clusters / most if most else 2
+            n_steps = 4 if excess > 20 else 1 if 1 < excess <= 4 else 2
+            alpha, alphas = alphas[:n_steps][-1], alphas[n_steps:]
+            stages.append(self._merge(stages[-1], alpha) if most else self.solve(alpha))
+        return stages
 
     def _stage(
         self, alpha: float, result: NetworkLassoResult, clusters: Ints, objective: float

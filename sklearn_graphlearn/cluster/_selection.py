@@ -4,85 +4,93 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from .._grouping import weighted_means
-from .._typing import Ints
+from .._grouping import connect, sum_by, weighted_means
+from .._typing import Floats, Ints
+from ..graph import contract
+from ..losses import LossKind, SmoothLoss
+from ..regions import RegionModels, find_regions, sort_rows
+from ..tables import center_and_spread, find_originals, merge_copies
 from ._linkage import Linkage
-from ._maps import compact_regions, supported_regions
 from ._path import Path, Stage, edge_lengths, heaviest_first
-from ._valleys import LEAST_NODES, Cloud, is_rounded
+from ._valleys import LEAST_NODES, Cloud, find_step
 
-_STABLE = 3  # stages of a walk with one clustering, after which it is taken to last
-_REACH = 20  # standard deviations; values drawn in much further would pile up into a cluster
+_REACH = 20  # standard deviations, to which wild values are drawn in; nearer, they would pile up
+_HEAVIEST = 0.9  # the quantile at which weights are capped, or a few piles would be all evidence
 _FAR = 4  # times a cluster's radius: a gap that sets a single point apart from it
 _PILE, _FEW_PILES = 5, 30  # repeats of a row, and distinct rows
+_ROUNDS = 10  # Ward's method makes one in so many of the mergers that are left at a time
+_TINY = 1e-30
 
 
-def choose(path: Path, n_clusters: int | None) -> tuple[Stage, Ints]:
-    """Return node labels, the heaviest cluster first, and the solution that is most like them."""
+def choose(path: Path, n_clusters: int | None, is_map: bool) -> tuple[Stage, Ints]:
+    """Return the solution that is most like the chosen node labels, and those, heaviest first.
+
+    ``is_map`` says that the graph tells where rows are, and not which of them are alike.
+    """
     stages, wanted = [path.solve(0.0)], n_clusters or 1
     if stages[0].n_clusters < wanted:
         raise ValueError(
             f"n_clusters={wanted} is more than X has distinct points: n_samples="
             f"{stages[0].n_clusters} once repeats are merged. Ask for fewer."
         )
-    few = max(2 * np.sqrt(path.n_points), 2 * path.n_components, wanted)
-    walk = path.walk(few)
-    while stages[-1].n_clusters > few and (stage := next(walk, None)):
-        stages.append(stage)
-
-    if not path.is_map:
-        labels = _part_at_valleys(path, stages, n_clusters)
-    elif n_clusters is None:
-        labels = supported_regions(path)
-    else:
-        labels = compact_regions(path, stages, n_clusters)
-    labels = _limit_count(path, labels, n_clusters)
-
-    # Clusters only grow on this walk, so one that has become less like the labels stays so.
-    likeness = [_likeness(stage.labels, labels) for stage in stages]
-    while likeness[-1] == max(likeness) and likeness.count(likeness[-1]) < _STABLE:
-        if (stage := next(walk, None)) is None:
-            break
-        stages.append(stage)
-        likeness.append(_likeness(stage.labels, labels))
-    best = [stage for stage, each in zip(stages, likeness, strict=True) if each == max(likeness)]
-    return path.solve(best[len(best) // 2].alpha), labels
+    stages += path.walk(max(2 * np.sqrt(path.graph.n_nodes), wanted))
+    labels = _regions(path, n_clusters) if is_map else _part_at_valleys(path, stages, n_clusters)
+    labels = heaviest_first(np.where(path.is_deserted, labels.max() + 1, labels), path.masses)[0]
+    if n_clusters:
+        labels = _join_spare_components(path, labels, n_clusters)
+    likeness = np.array([_likeness(stage.labels, labels) for stage in stages])
+    best = np.flatnonzero(likeness == likeness.max())
+    return path.solve(stages[best[len(best) // 2]].alpha), labels
 
 
-def _limit_count(path: Path, labels: Ints, n_clusters: int | None) -> Ints:
-    """Number clusters by mass; components beyond ``n_clusters`` join those with the nearest means."""
-    labels, masses = heaviest_first(labels, path.masses)
-    if n_clusters is None or len(masses) <= n_clusters:
-        return labels
-    means = weighted_means(path.targets, path.masses, labels, labels.max() + 1)
-    owners, spare = np.arange(len(means)), slice(n_clusters, len(masses))
-    owners[spare] = KDTree(means[:n_clusters]).query(means[spare])[1]
-    return heaviest_first(owners[labels], path.masses)[0]
+def _regions(path: Path, n_clusters: int | None) -> Ints:
+    """Search for neighbourhoods whose models are means; make any other number by Ward's method."""
+    originals = find_originals(1.0 * path.nodes[:, None], path.points)
+    rows, weights = merge_copies(originals, path.weights)
+    ones, n_nodes = np.ones((len(rows), 1)), path.graph.n_nodes
+    sample = sort_rows(ones, path.points[rows], weights, path.nodes[rows], n_nodes)
+    fitter = RegionModels(sample, ridge=np.zeros(1), varies=np.ones(1, bool))
+    loss = SmoothLoss(LossKind.SQUARED.value)
+    labels = find_regions(fitter, loss, path.graph, path.targets[..., None], None, 1).labels
+    return labels if n_clusters in (None, labels.max() + 1) else _ward(path, n_clusters or 1)
+
+
+def _ward(path: Path, n_clusters: int) -> Ints:
+    """Merge the neighbours that add least to the sum of squares; scikit-learn's takes no weights."""
+    labels, means, masses = np.arange(path.graph.n_nodes), path.targets, path.masses
+    pairs = path.graph.edges[~path.is_deserted[path.graph.edges[:, 0]]]
+    while len(pairs) and (spare := len(masses) - path.is_deserted.sum() - n_clusters):
+        with np.errstate(divide="ignore"):  # a node without rows goes first
+            costs = (edge_lengths(pairs, means) ** 2 + _TINY) / (1 / masses[pairs]).sum(axis=1)
+        groups, count = connect(pairs, np.argsort(costs)[: 1 + spare // _ROUNDS], len(masses))
+        means, masses = weighted_means(means, masses, groups, count), sum_by(groups, masses)
+        labels, pairs = groups[labels], contract(pairs, costs, groups)[0]
+    return labels
 
 
 def _part_at_valleys(path: Path, stages: list[Stage], n_clusters: int | None) -> Ints:
     """Merge the pieces that the path shows, until valleys part them or ``n_clusters`` are left."""
-    rows, weights = path.independent_rows()
-    cloud = Cloud.of(path.tame(path.targets, _REACH), path.nodes[rows], weights)
+    rows, weights = merge_copies(find_originals(path.points), path.weights)
+    nodes, weights = path.nodes[rows], np.minimum(weights, np.quantile(weights, _HEAVIEST))
+    reach = _REACH * center_and_spread(path.targets, path.masses)[1]
+    points, steps = path.targets.clip(-reach, reach), np.array([*map(find_step, path.targets.T)])
+    cloud = Cloud(points, sum_by(nodes, weights), sum_by(nodes, weights**2), steps)
     linkage, pieces = Linkage(path.graph, cloud), _finest_pieces(stages, n_clusters or 1)
     labels = linkage.merge_to_valleys(pieces, 1)
-    n_found = labels.max() + 1
     # A single point has no density to compare. It is a cluster if it lies apart, and is either a
     # pile of equal rows or needed to make up the number.
+    n_found, far = labels.max() + 1, _far_points(path, points, labels)
     if n_clusters is None:
         is_pile = np.bincount(path.nodes) >= _PILE
-        are_few_piles = path.n_points <= _FEW_PILES and is_pile.mean() >= 0.5
-        if n_found == 1 and are_few_piles and not any(map(is_rounded, path.targets.T)):
+        if n_found == 1 and len(points) <= _FEW_PILES and is_pile.mean() >= 0.5 and not steps.any():
             return stages[0].labels
-        far = _far_points(path, cloud, labels)
         return _set_apart(labels, far[is_pile[far]])
-    if n_found >= n_clusters:
-        return linkage.merge_to_count(labels, n_clusters)
-    for far in _far_points(path, cloud, labels)[: n_clusters - n_found], np.empty(0, np.intp):
-        count = n_clusters - len(far)
-        labels = linkage.merge_to_count(linkage.merge_to_valleys(pieces, count), count)
-        if len(np.unique(labels := _set_apart(labels, far))) >= n_clusters:
-            break  # or else a far point was alone already
+    far = far[: max(n_clusters - n_found, 0)]
+    if n_found < (count := n_clusters - len(far)):
+        labels = linkage.merge_to_valleys(pieces, count)
+    labels = _set_apart(linkage.merge_to_count(labels, count), far)
+    if labels.max() + 1 < n_clusters:  # a far point was alone already
+        labels = linkage.merge_to_count(pieces, n_clusters)
     return labels
 
 
@@ -98,10 +106,10 @@ def _finest_pieces(stages: list[Stage], wanted: int) -> Ints:
     return max(stages, key=count_pieces).labels
 
 
-def _far_points(path: Path, cloud: Cloud, labels: Ints) -> Ints:
+def _far_points(path: Path, points: Floats, labels: Ints) -> Ints:
     """Return the nodes whose nearest neighbour is far for their cluster, the farthest first."""
-    means = weighted_means(cloud.points, np.ones(len(labels)), labels, labels.max() + 1)
-    distances = pd.Series(np.linalg.norm(cloud.points - means[labels], axis=1))
+    means = weighted_means(points, np.ones(len(labels)), labels, labels.max() + 1)
+    distances = pd.Series(np.linalg.norm(points - means[labels], axis=1))
     radii = distances.groupby(labels).transform("median").to_numpy()
     gaps = np.full(len(labels), np.inf)
     lengths = edge_lengths(path.graph.edges, path.targets)
@@ -113,7 +121,15 @@ def _far_points(path: Path, cloud: Cloud, labels: Ints) -> Ints:
 def _set_apart(labels: Ints, nodes: Ints) -> Ints:
     labels = labels.copy()
     labels[nodes] = labels.max() + 1 + np.arange(len(nodes))
-    return labels
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def _join_spare_components(path: Path, labels: Ints, n_clusters: int) -> Ints:
+    """Give the clusters beyond the ``n_clusters`` heaviest to those with the nearest means."""
+    means = weighted_means(path.targets, path.masses, labels, labels.max() + 1)
+    nearest = KDTree(means[:n_clusters]).query(means)[1][labels]
+    is_spare = (labels >= n_clusters) & ~path.is_deserted
+    return heaviest_first(np.where(is_spare, nearest, labels), path.masses)[0]
 
 
 def _likeness(first: Ints, second: Ints) -> float:

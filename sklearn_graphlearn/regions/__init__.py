@@ -2,6 +2,5 @@
 
 from ._borders import find_cut
 from ._division import Regions, find_regions
-from ._means import mean_regions, ward_regions
 from ._models import RegionModels
 from ._rows import sort_rows

@@ -94,8 +94,8 @@ def find_regions(
 
 def _tame_wild_targets(fitter: RegionModels) -> RegionModels:
     """Weigh down the rare targets far beyond all others, beside which all regions look alike."""
-    targets = fitter.sample.responses[:, 0]
-    distances = np.abs(targets - np.median(targets))
+    targets = fitter.sample.responses
+    distances = np.linalg.norm(targets - np.median(targets, axis=0), axis=1)
     fence = 4 * np.quantile(distances, 0.99, method="lower")
     if not 0 < fence < distances.max():
         return fitter
