@@ -1,10 +1,8 @@
 """Merge neighbouring clusters, the most strongly tied first, unless a valley parts them."""
 
-from functools import partial
-
 import numpy as np
 
-from .._grouping import connect, sum_by
+from .._grouping import connect, sum_by, weighted_means
 from .._kernel import kernel
 from .._typing import Floats, Ints
 from ..graph import Graph, contract
@@ -29,48 +27,50 @@ class Linkage:
         self._edges = graph.edges.astype(np.uint32, order="C")
         self._volumes = sum_by(graph.edges.ravel(), self._weights.repeat(2), graph.n_nodes)
 
-    def merge_to_valleys(self, labels: Ints, fewest: int) -> Ints:
-        """Merge until a valley parts each cluster from its closest, or ``fewest`` are left."""
+    def merge(self, labels: Ints, fewest: int, heed_valleys: bool) -> Ints:
+        """Merge until ``fewest`` clusters are left, or none can join its closest."""
         while (count := labels.max() + 1) > fewest:
-            cut, pairs = self._closest_pairs(labels)
-            are_parted = partial(self._are_parted, labels, cut)
-            # If the loosest pair of a batch is one cloud, the closer ones are taken to be.
-            size = min(_batch_size(count, fewest), len(pairs))
-            while size and are_parted(pairs[size - 1]):
-                size //= 2
-            pairs = pairs[:size] if size else pairs[1:][[not are_parted(p) for p in pairs[1:]]]
-            if not len(pairs):
+            cut = np.flatnonzero(find_cut(self._edges, labels))
+            pairs = self._closest_pairs(labels, cut)
+            size = min(int(_BATCH * count), count - fewest) if count > _FEW else 1
+            batch = pairs[:size]
+            if heed_valleys and not len(batch := self._unparted(labels, cut, batch)):
+                batch = self._unparted(labels, cut, pairs[size:])[: count - fewest]
+            if not len(batch):
                 break
-            labels = self._join(labels, pairs[: count - fewest])
+            labels = self._join(labels, batch)
         return labels
 
-    def merge_to_count(self, labels: Ints, fewest: int) -> Ints:
-        """Merge across valleys too, until ``fewest`` clusters or only components are left."""
-        while (count := labels.max() + 1) > fewest and len(pairs := self._closest_pairs(labels)[1]):
-            labels = self._join(labels, pairs[: _batch_size(count, fewest)])
-        return labels
-
-    def _closest_pairs(self, labels: Ints) -> tuple[Ints, Ints]:
-        """Return the edges between clusters, and each cluster with its closest, in that order.
+    def _closest_pairs(self, labels: Ints, cut: Ints) -> Ints:
+        """Return each cluster with its closest, the closest pair first.
 
         Closeness is the weight of the edges between two, over the product of the weights of all
         their edges (Bonald and others, 2018). By that measure strays are closest, and go first.
         """
-        cut = np.flatnonzero(find_cut(self._edges, labels))
         pairs, ties = contract(self._edges.take(cut, axis=0), self._weights[cut], labels)
         closeness = ties / sum_by(labels, self._volumes)[pairs].prod(axis=1)
         best = np.zeros(labels.max() + 1)
         np.maximum.at(best, pairs.ravel(), closeness.repeat(2))
         chosen = np.flatnonzero((closeness[:, None] == best[pairs]).any(axis=1))
-        return cut, pairs[chosen[np.argsort(-closeness[chosen], kind="stable")]]
+        return pairs[chosen[np.argsort(-closeness[chosen], kind="stable")]]
 
-    def _are_parted(self, labels: Ints, cut: Ints, pair: Ints) -> bool:
-        in_first, in_second = labels == pair[0], labels == pair[1]
-        across = cut[np.logical_and(*(in_first | in_second).take(self._edges.take(cut, axis=0).T))]
-        shortest = self._edges[across[self._lengths[across].argmin()]]
-        border = self._cloud.points[shortest].mean(axis=0)
-        members = np.flatnonzero(in_first), np.flatnonzero(in_second)
-        return has_valley(self._cloud, *members, border, labels.max() + 1)
+    def _unparted(self, labels: Ints, cut: Ints, pairs: Ints) -> Ints:
+        """Drop the pairs that a valley parts, testing as few as may be."""
+        points, sizes, order = self._cloud.points, np.bincount(labels), np.arange(len(pairs))
+        if len(sizes) > _FEW:
+            means = weighted_means(points, np.ones(len(labels)), labels, len(sizes))
+            variances = sum_by(labels, np.square(points - means[labels]).sum(axis=1)) / sizes
+            overlaps = variances[pairs].sum(axis=1) / (edge_lengths(pairs, means) ** 2 + 1e-300)
+            order = np.argsort(np.where(sizes[pairs].min(axis=1) > 1, overlaps, np.inf))
+        for place, pair in enumerate(pairs[order]):
+            in_first, in_second = labels == pair[0], labels == pair[1]
+            across = cut[np.logical_and(*(in_first | in_second)[self._edges.take(cut, axis=0).T])]
+            border = points[self._edges[across[self._lengths[across].argmin()]]].mean(axis=0)
+            members = np.flatnonzero(in_first), np.flatnonzero(in_second)
+            if not has_valley(self._cloud, *members, border, len(sizes)):
+                # Among many clusters, the pairs that overlap more than this one need no test.
+                return pairs[np.sort(order[place:])] if len(sizes) > _FEW else pair[None]
+        return pairs[:0]
 
     def _join(self, labels: Ints, pairs: Ints) -> Ints:
         """Merge pairs, each cluster once at most, and smooth the borders if that empties none."""
@@ -81,10 +81,6 @@ class Linkage:
             if np.bincount(moved, minlength=count).all():
                 labels = moved
         return labels
-
-
-def _batch_size(count: int, fewest: int) -> int:
-    return min(int(_BATCH * count), count - fewest) if count > _FEW else 1
 
 
 @kernel

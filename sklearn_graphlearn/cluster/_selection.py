@@ -12,10 +12,11 @@ from ..regions import RegionModels, find_regions, sort_rows
 from ..tables import center_and_spread, find_originals, merge_copies
 from ._linkage import Linkage
 from ._path import Path, Stage, edge_lengths, heaviest_first
-from ._valleys import LEAST_NODES, Cloud, find_step
+from ._valleys import Cloud, find_step
 
 _REACH = 20  # standard deviations, to which wild values are drawn in; nearer, they would pile up
 _HEAVIEST = 0.9  # the quantile at which weights are capped, or a few piles would be all evidence
+_PIECE = 3  # nodes; a smaller cluster on the path is a stray
 _FAR = 4  # times a cluster's radius: a gap that sets a single point apart from it
 _PILE, _FEW_PILES = 5, 30  # repeats of a row, and distinct rows
 _ROUNDS = 10  # Ward's method makes one in so many of the mergers that are left at a time
@@ -76,7 +77,7 @@ def _part_at_valleys(path: Path, stages: list[Stage], n_clusters: int | None) ->
     points, steps = path.targets.clip(-reach, reach), np.array([*map(find_step, path.targets.T)])
     cloud = Cloud(points, sum_by(nodes, weights), sum_by(nodes, weights**2), steps)
     linkage, pieces = Linkage(path.graph, cloud), _finest_pieces(stages, n_clusters or 1)
-    labels = linkage.merge_to_valleys(pieces, 1)
+    labels = linkage.merge(pieces, 1, heed_valleys=True)
     # A single point has no density to compare. It is a cluster if it lies apart, and is either a
     # pile of equal rows or needed to make up the number.
     n_found, far = labels.max() + 1, _far_points(path, points, labels)
@@ -87,10 +88,10 @@ def _part_at_valleys(path: Path, stages: list[Stage], n_clusters: int | None) ->
         return _set_apart(labels, far[is_pile[far]])
     far = far[: max(n_clusters - n_found, 0)]
     if n_found < (count := n_clusters - len(far)):
-        labels = linkage.merge_to_valleys(pieces, count)
-    labels = _set_apart(linkage.merge_to_count(labels, count), far)
+        labels = linkage.merge(pieces, count, heed_valleys=True)
+    labels = _set_apart(linkage.merge(labels, count, heed_valleys=False), far)
     if labels.max() + 1 < n_clusters:  # a far point was alone already
-        labels = linkage.merge_to_count(pieces, n_clusters)
+        labels = linkage.merge(pieces, n_clusters, heed_valleys=False)
     return labels
 
 
@@ -99,7 +100,7 @@ def _finest_pieces(stages: list[Stage], wanted: int) -> Ints:
 
     def count_pieces(stage: Stage) -> int:
         sizes = np.bincount(stage.labels)
-        count = np.count_nonzero(sizes >= LEAST_NODES)
+        count = np.count_nonzero(sizes >= _PIECE)
         # In many columns the path leaps from single points to one cluster of most.
         return count if count >= wanted and 2 * sizes.max() <= sizes.sum() else 0
 

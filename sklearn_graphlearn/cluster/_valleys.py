@@ -12,13 +12,14 @@ from scipy.special import xlogy
 
 from .._typing import Floats, Ints
 
-LEAST_NODES = 3  # of a cluster; fewer have no spread to set a gap against
 _FINEST = 25  # nodes on a side, below which no closer look is taken
 _SHRINKAGE = 10  # rows for each column, at which a covariance is trusted by half
 _PEAK = 0.7  # the share of a side's rows, around their median, that gives its density
+_VALLEY = 0.9  # the share of the way between the two peaks in which it is measured again
 _TUBE = 0.9  # the share of the rows that are near enough to the line to count
 _SLACK = 0.8  # of the geometric mean; or else, given enough rows, a long tail would be a valley
-_MARGIN = 0.5  # standard errors, beyond what the best of many stretches reaches by chance
+_LOPSIDED = 4  # the most that one peak counts beside the other; two close rows are no high peak
+_MARGIN = 0.65  # standard errors, beyond what the best of many stretches reaches by chance
 _BEND, _BY_CHANCE = 0.3, 10  # n rows are a curve if their offset² > (0.3 + 10 / n) · their variance
 _TINY = 1e-9
 
@@ -38,7 +39,7 @@ def has_valley(cloud: Cloud, first: Ints, second: Ints, border: Floats, n_cluste
     The look starts at the few nodes nearest to that point, which finds a narrow gap between curved
     clusters, and doubles until it takes in all, which finds a shallow one between round clusters.
     """
-    if min(len(first), len(second)) < LEAST_NODES:
+    if (fewer := min(len(first), len(second))) == 1:  # it has no spread to set a gap against
         return False
     first, second = (
         side[np.argsort(np.square(cloud.points[side] - border).sum(axis=1))]
@@ -54,7 +55,7 @@ def has_valley(cloud: Cloud, first: Ints, second: Ints, border: Floats, n_cluste
             return False
         # Small stretches are many, so one must be deeper (Dümbgen and Walther, 2008). The more
         # clusters there are, the fewer stretches each border was picked from.
-        n_stretches = len(cloud.points) / len(nodes) / (n_clusters - 1)
+        n_stretches = len(cloud.points) / (2 * min(size, fewer)) / (n_clusters - 1)
         if depth > np.sqrt(2 + 2 * np.log(max(n_stretches, 1))) + _MARGIN:
             return True
     return False
@@ -83,16 +84,18 @@ def _measure_valley(cloud: Cloud, nodes: Ints, n_first: int) -> tuple[float, boo
     along += across * ([1, -1] / (counts - 1)).repeat(counts) / length
     along[n_first:] += length
 
-    ends = np.concatenate([_middle(along[side], masses[side]) for side in sides])
+    left, right = (_middle(along[side], masses[side]) for side in sides)
+    slope = (right[0] - left[1]) * (1 - _VALLEY) / 2
+    ends = np.array([*left, left[1] + slope, right[0] - slope, *right])
     blur = max(np.linalg.norm(direction * steps) / length, _TINY * length)
-    ends += blur / 2 * np.array([-1, 1, -1, 1])  # a rounded row is spread over its step
+    ends += blur / 2 * np.array([-1, 1, 1, -1, -1, 1])  # a rounded row is spread over its step
     is_near = across <= np.sort(across)[int(_TUBE * len(nodes))] * (1 + _TINY)
     below = np.clip((ends[:, None] - along) / blur + 0.5, 0, 1) @ (masses * is_near)
     unit = cloud.squared_weights[nodes].sum() / masses.sum()  # the mass of one independent row
-    depth = _depth(np.diff(below) / unit, np.diff(ends))
+    depth = _depth(np.diff(below)[::2] / unit, np.diff(ends)[::2])
 
-    between = np.flatnonzero((ends[1] <= along) & (along <= ends[2]))
-    if len(between) < LEAST_NODES:
+    between = np.flatnonzero((left[1] <= along) & (along <= right[0]))
+    if len(between) < 3:
         return depth, False
     bend = np.sum(sphered[between].mean(axis=0) ** 2)
     return depth, bend > (_BEND + _BY_CHANCE / len(between)) * (across[between].mean() - bend)
@@ -108,7 +111,8 @@ def _depth(counts: Floats, widths: Floats) -> float:
     """Return by how many standard errors the middle of three stretches is the thinner (Poisson)."""
     if widths.min() <= 0 or counts[::2].min() <= 0:
         return 0.0
-    level = _SLACK * np.sqrt(np.prod(counts[::2] / widths[::2]))
+    lower, higher = np.sort(counts[::2] / widths[::2])
+    level = _SLACK * np.sqrt(lower * min(higher, _LOPSIDED * lower))
     # The count that would give the level as precisely; a stretch between two rows holds one.
     observed = np.array([4 / np.sum(1 / counts[::2]), counts[1] + 1])
     exposures = np.array([observed[0] / level, widths[1]])
