@@ -92,8 +92,14 @@ def bowl(random):
 
 
 def hooks(random):
-    rows = [_arc(random, size, 3.5) + [2.8 * place, 0] for place, size in enumerate([100, 300, 900])]
-    return np.vstack(rows), np.repeat([0, 1, 2], [100, 300, 900])
+    truth = np.repeat([0, 1, 2], [100, 300, 900])
+    return _arc(random, len(truth), 3.5) + np.outer(truth, [2.8, 0]), truth
+
+
+def cigars(random):
+    truth = np.arange(450) % 3
+    rows = random.normal(np.outer(truth, [1.5, 2]), [3, 0.3])
+    return rows @ [[1, 0.6], [0.3, 1]], truth
 
 
 def face(random):
@@ -118,5 +124,6 @@ GROUPS = {
     "links": links,
     "bowl": bowl,
     "hooks": hooks,
+    "cigars": cigars,
     "face": face,
 }

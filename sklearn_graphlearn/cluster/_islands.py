@@ -31,6 +31,8 @@ def tie_islands(
     strengths *= np.median(graph.weights) if graph.n_edges else 1
     order = np.argsort(-strengths, kind="stable")
     pairs, firsts = np.unique(np.sort(parts[ties[order]]), axis=0, return_index=True)
-    ranks = sparse.csr_array((firsts + 1.0, tuple(pairs.T.astype(np.int32))), (parts.max() + 1,) * 2)
+    ranks = sparse.csr_array(
+        (firsts + 1.0, tuple(pairs.T.astype(np.int32))), (parts.max() + 1,) * 2
+    )
     kept = order[minimum_spanning_tree(ranks).data.astype(np.intp) - 1]
     return Graph(graph.nodes, np.r_[graph.edges, ties[kept]], np.r_[graph.weights, strengths[kept]])

@@ -57,7 +57,10 @@ def _regions(path: Path, n_clusters: int | None) -> Ints:
 
 
 def _ward(path: Path, n_clusters: int) -> Ints:
-    """Merge the neighbours that add least to the sum of squares; scikit-learn's takes no weights."""
+    """Merge the neighbours that add least to the sum of squares.
+
+    scikit-learn's Ward takes no weights, and no nodes without rows.
+    """
     labels, means, masses = np.arange(path.graph.n_nodes), path.targets, path.masses
     pairs = path.graph.edges[~path.is_deserted[path.graph.edges[:, 0]]]
     while len(pairs) and (spare := len(masses) - path.is_deserted.sum() - n_clusters):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.metrics import r2_score
 from sklearn.utils import (
     Tags,
     _safe_indexing,
@@ -25,8 +26,14 @@ from .._typing import Floats, Ints
 from .._validation import check_fraction, check_sample_weight, fitting, read_target
 from ..graph import Graph, RowMapper
 from ..regions import RegionModels, find_regions
-from ..selection import SeenRows, fit_wrappers, innermost, look_up
-from ..selection._wrappers import rewrap
+from ..selection import (
+    SeenRows,
+    fit_wrappers,
+    inner_rows,
+    innermost,
+    outer_target,
+    transforms_target,
+)
 from ..tables import as_rows, merge_copies
 from ._base import BaseNetworkLasso
 from ._problem import LinearProblem
@@ -178,11 +185,14 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict each row of X with the model of its neighbourhood."""
-        return self._ask("predict", X)
+        predicted = self._ask("predict", X)
+        return outer_target(self.estimator_, predicted)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the score of the predictions, by the ``score`` method of ``estimator``."""
-        return self._ask("score", X, y, sample_weight=sample_weight)
+        if transforms_target(self.estimator):
+            return r2_score(y, self.predict(X), sample_weight=sample_weight)
+        return self._ask("score", X, y, sample_weight)
 
     @available_if(estimator_has("decision_function"))
     def decision_function(self, X: Any) -> Floats:
@@ -210,13 +220,13 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
     def cluster_summary(self) -> pd.DataFrame:
         """Return a row for each neighbourhood, largest first.
 
-        The columns are ``n_nodes``, ``n_rows``, ``stability``, the median of each coordinate that
-        is not a feature, and those of :meth:`local_coef`.
+        The columns are ``n_nodes``, ``n_samples``, ``stability``, the median of each coordinate
+        that is not a feature, and those of :meth:`local_coef`.
         """
         check_is_fitted(self)
-        table = innermost(self._regional).cluster_summary()
+        table = self._regional.cluster_summary()
         name = "stability" if table.columns.nlevels == 1 else ("stability", "")
-        place = table.columns.get_level_values(0).tolist().index("n_rows") + 1
+        place = table.columns.get_level_values(0).tolist().index("n_samples") + 1
         table.insert(place, name, self.stability_, allow_duplicates=True)
         return table
 
@@ -240,14 +250,14 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
         check_fraction(coverage, "coverage")
         if np.isnan(self.stability_).any():
             raise ValueError("Intervals need resamples. Fit again with n_resamples=20.")
-        lasso = innermost(self._regional)
+        lasso = self._regional
         table = lasso._tabulate(lasso._models[np.unique(lasso._clusters, return_index=True)[1]])
         features = pd.Index([*lasso._feature_names, "intercept"], tupleize_cols=False)
         levels = {"cluster": table.index, "feature": features}
         if table.columns.nlevels > 1:
             levels = {"cluster": table.index, "class": self.classes_, "feature": features}
         estimates = table.to_numpy().ravel()
-        margins = stdtrit(self._freedom, (1 + coverage) / 2) * self._errors.ravel()
+        margins = stdtrit(self._t_degrees, (1 + coverage) / 2) * self._errors.ravel()
         return pd.DataFrame(
             {"estimate": estimates, "lower": estimates - margins, "upper": estimates + margins},
             index=pd.MultiIndex.from_product(list(levels.values()), names=list(levels)),
@@ -284,7 +294,7 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
         """Solve, search from the solution, and set the fitted attributes."""
         lasso = innermost(self.estimator_)
         lasso._solve(problem, None)
-        start = lasso._models[: problem.graph.n_nodes] @ np.linalg.inv(basis)
+        start = lasso._models[: problem.graph.n_nodes] @ np.linalg.inv(basis.T)
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_resamples)
         loss, options = problem.smooth_loss, (seeds.tolist(), self.n_jobs, self.verbose)
         regions = find_regions(fitter, loss, problem.graph, start, count, least, *options)
@@ -296,20 +306,19 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
         self.min_cluster_size_ = least or int(min(regions.least_size, regions.smallest))
 
         # A copy of the estimator does the predicting, from the nearest node alone.
-        regional = copy(lasso)
+        self._regional = regional = copy(lasso)
         regional._nearest_only = True
-        regional._adopt(problem, (regions.models @ basis)[regions.labels], regions.labels)
-        self._regional = rewrap(self.estimator_, regional)
+        regional._adopt(problem, (regions.models @ basis.T)[regions.labels], regions.labels)
         for name in _FITTED_ATTRIBUTES:
             if hasattr(regional, name):
                 setattr(self, name, getattr(regional, name))
         order = regions.labels[np.unique(regional._clusters, return_index=True)[1]]
-        self.stability_, self._freedom = regions.stability[order], regions.freedom
+        self.stability_, self._t_degrees = regions.stability[order], regions.degrees_of_freedom
         self._errors = standard_errors(lasso, regions, basis)[order]
 
-    def _ask(self, method: str, X: Any, *args: Any, **kwargs: Any) -> Any:
+    def _ask(self, method: str, X: Any, *args: Any) -> Any:
         check_is_fitted(self)
-        return look_up(self._regional, method)(X, *args, **kwargs)
+        return getattr(self._regional, method)(inner_rows(self.estimator_, X), *args)
 
 
 def _check_estimator(inner: Any) -> BaseNetworkLasso:

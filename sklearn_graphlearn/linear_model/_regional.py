@@ -12,17 +12,13 @@ from ..losses import LossKind
 from ..regions import RegionModels, Regions, sort_rows
 from ._base import BaseNetworkLasso
 from ._problem import LinearProblem
-from ._scaling import Scaling, Units
+from ._scaling import standardize_design
 
 
 def pose_regions(
     lasso: BaseNetworkLasso, problem: LinearProblem, X: Any, y: Any, weights: Floats
 ) -> tuple[RegionModels, Floats]:
-    """Return a fitter for the problem's rows, and the matrix that takes its models to the solver's.
-
-    The search's prior treats all coefficients alike, so its columns are standardised even where
-    the estimator's are not.
-    """
+    """Return a fitter for the rows, and the matrix that takes its models to the solver's."""
     repeats = np.ones(len(problem.nodes), np.intp) if problem.repeats is None else problem.repeats
     each, loss = problem.weights / repeats, problem.smooth_loss
     if loss.kind == LossKind.LOGISTIC and are_proportions(y):
@@ -35,13 +31,7 @@ def pose_regions(
         merged = problem.design, problem.responses, each, problem.nodes
         rows, responses, weights, nodes = (part.repeat(repeats, axis=0) for part in merged)
 
-    has_intercept, width = lasso.fit_intercept, rows.shape[1]
-    features = rows[:, : width - has_intercept]
-    units = Units.measure(features, weights, True, has_intercept)
-    design = Scaling(units, units, 1.0 if has_intercept else None).design(features)
-    basis = np.diag(1 / np.append(units.scale, rows[0, -1])[:width])
-    if has_intercept:
-        basis[:-1, -1] = -units.offset / units.scale / rows[0, -1]
+    design, basis = standardize_design(rows, weights, lasso.fit_intercept)
     sample = sort_rows(design, responses, weights, nodes, problem.graph.n_nodes)
     ridge = problem.ridge * np.diag(basis) ** 2
     least_dispersion = np.average(each, weights=problem.weights) if loss.is_margin else 0.0
@@ -56,9 +46,7 @@ def weight_by_node(lasso: BaseNetworkLasso, X: Any, weights: Floats) -> Floats:
 
 def standard_errors(lasso: BaseNetworkLasso, regions: Regions, basis: Floats) -> Floats:
     """Return those of each region's coefficients and intercept, in the user's units."""
-    features, target, intercept = lasso._scaling
-    linear = Scaling(features, target._replace(offset=0 * target.offset), intercept)
-    slopes = np.column_stack(linear.user_models(basis))
+    slopes = np.column_stack(lasso._scaling.user_changes(basis.T))
     variances = np.einsum("ij,ctik,kj->ctj", slopes, regions.covariances, slopes, optimize=True)
     return np.sqrt(np.maximum(variances, 0))
 

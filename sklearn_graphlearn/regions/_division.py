@@ -27,7 +27,7 @@ class Regions(NamedTuple):
     labels: Ints
     models: Floats  # (n_regions, n_tasks, width)
     covariances: Floats  # (n_regions, n_tasks, width, width)
-    freedom: float  # the degrees of freedom of an interval
+    degrees_of_freedom: float  # of an interval
     stability: Floats
     least_size: float  # that was in force
     smallest: float  # the size of the smallest region, islands aside
@@ -88,8 +88,8 @@ def find_regions(
         fit = _adopt_islands(fitter, fit, is_main, parts)
     fitter = fitter.with_even_noise(fit)
     fit = fitter.settle(fit)
-    covariances, freedom = fitter.covariances(fit)
-    return Regions(fit.labels, fit.models, covariances + errors, freedom, stability, *limits)
+    covariances, degrees = fitter.covariances(fit)
+    return Regions(fit.labels, fit.models, covariances + errors, degrees, stability, *limits)
 
 
 def _tame_wild_targets(fitter: RegionModels) -> RegionModels:

@@ -130,7 +130,7 @@ class RegionModels:
         return sums
 
     def covariances(self, fit: RegionFit) -> tuple[Floats, float]:
-        """Return the error matrix of each model if the regions were known, and its freedom.
+        """Return the error matrix of each model, given the regions, and the degrees of freedom.
 
         The noise is measured row by row (the sandwich), and the bias of the ridge and of the prior
         count as error too.
@@ -150,8 +150,8 @@ class RegionModels:
         unknown = prior + _sandwich(system.centre_inverse, pulls)
         bias = system.solve(ridges * fit.models)[1]
         covariances = _sandwich(system.inverses, noise) + _sandwich(system.follows, unknown)
-        freedom = self.n_rows - system.leverages.sum(axis=0).mean()
-        return covariances + bias[..., None] * bias[..., None, :], max(freedom, 1.0)
+        degrees = self.n_rows - system.leverages.sum(axis=0).mean()
+        return covariances + bias[..., None] * bias[..., None, :], max(degrees, 1.0)
 
     def _ridges(self, fit: RegionFit) -> Floats:
         """The curvature that the ridge adds, of shape (n_regions, 1, width)."""
@@ -179,7 +179,7 @@ class RegionModels:
         # MacKay's update, with one made-up region so that a spread never collapses to zero.
         made_up = dispersion * count * len(fit.centre) / (_PRIOR_ROWS * curvature)
         squares = np.sum((fit.models - fit.centre) ** 2, axis=0)
-        variances = (squares + made_up) / (system.freedoms.sum(axis=0) + 1)
+        variances = (squares + made_up) / (system.own_shares.sum(axis=0) + 1)
         return fit._replace(dispersion=dispersion, spreads=np.sqrt(variances) * self.varies)
 
 
@@ -203,9 +203,9 @@ class _System:
         felt = hessians @ self.follows
         self.damping = _DAMPING * _diagonals(hessians).sum(axis=0).mean() or 1.0
         self.centre_inverse = np.linalg.inv(felt.sum(axis=0) + self.damping * identity)
-        self.freedoms = _diagonals(own)
+        self.own_shares = _diagonals(own)
         borrowed = np.einsum("ctij,ctij->ct", self.follows @ self.centre_inverse, felt)
-        self.leverages = self.freedoms.sum(axis=-1) + borrowed
+        self.leverages = self.own_shares.sum(axis=-1) + borrowed
 
     def solve(self, targets: Floats) -> tuple[Floats, Floats]:
         """Minimise ½·θᵀHθ − targets·θ and the prior; return the centre and the models."""

@@ -18,7 +18,6 @@ _TEMPERING = 2.0  # ... against its loss in nats over this
 # What a region must gain beyond its model, in nats: for a unit of border, and times log(rows).
 _TRIAL_PRICES = 1.5, 0.75  # while its border may still improve
 _FINAL_PRICES = 2.5, 1.0  # about the logarithms of how many shapes and places it was picked from
-_KEEP, _SP = 0, 1
 _STRIDE = 3  # borders move each time that the regions have become so many times fewer
 _ROUNDS, _MAX_ROUNDS = 3, 15  # at the last count; more while a region is too small
 
@@ -120,12 +119,11 @@ class RegionSearch:
         # A noisy district bends its borders to fit its noise, unless its loss counts for less. But
         # that would erase a hot spot, which looks noisy while its model leans on the others.
         allows_spots = self.least_size < self.fitter.usual_size(self.count)
-        ceiling = fit.dispersion if allows_spots and _SP else np.inf
+        ceiling = fit.dispersion if allows_spots else np.inf
         noises = _TEMPERING * np.clip(sums.dispersions, fit.dispersion, ceiling)
-        sizes = self.fitter.sample.sizes
-        least_size = max(
-            least_size, sizes[sizes > 0].min() if self.count or _KEEP else 0
-        )  # none is emptied
+        if self.count:  # none may be emptied
+            sizes = self.fitter.sample.sizes
+            least_size = max(least_size, sizes[sizes > 0].min())
         rows = self.fitter.sample, fit.loss, self.adjacency
         labels = move_nodes(
             *rows, fit.labels, fit.models, noises, _COUPLING, float(least_size), keep_connected

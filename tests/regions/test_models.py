@@ -25,7 +25,7 @@ SIGNS = np.where(RANDOM.uniform(size=N) < expit(2 * SCORES), 1.0, -1.0)
 
 
 def fitter_of(y, varies=(True, True, True), ridge=0.0):
-    sample = sort_rows(DESIGN, y[:, None], np.ones(N), np.ones(N, int), np.arange(N), N)
+    sample = sort_rows(DESIGN, y[:, None], np.ones(N), np.arange(N), N)
     return RegionModels(sample, np.array([ridge, ridge, 0]), np.array(varies))
 
 
@@ -112,8 +112,10 @@ def test_each_merger_is_the_cheapest_by_marginal_likelihood(seed):
         [p for p in combinations(range(count), 2) if random.uniform() < 0.6] or [(0, 1)]
     )
     rewards = random.uniform(size=len(pairs))
-    regions = RegionSums(hessians.copy(), pulls.copy(), np.ones((count, 2)), np.ones(count))
-    merges, costs = merge_sequence(regions, pairs.copy(), rewards.copy(), 0.0, count - 1)
+    regions = RegionSums(hessians.copy(), pulls.copy(), np.ones(count))
+    merges, costs = merge_sequence(
+        regions, pairs.copy(), rewards.copy(), np.ones(len(pairs)), 0.0, count - 1
+    )
 
     def cost(members):
         matrix, pull = hessians[members].sum(axis=0) + np.eye(3), pulls[members].sum(axis=0)
