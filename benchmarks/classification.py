@@ -1,4 +1,4 @@
-"""Accuracy of the classifiers: the paper's SVM network, polls by state, and ten tables."""
+"""Accuracy of the classifiers: the paper's SVM network, polls by state, and twelve tables."""
 
 from functools import partial
 from itertools import pairwise
@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score, log_loss
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, cross_val_predict
 from sklearn.svm import SVC
 
-from benchmarks.common import data_file, show
+from benchmarks.common import data_file, run_parts, show
 from benchmarks.spatial_peers import (
     LARGE,
     SMALL,
@@ -133,8 +133,10 @@ def tables():
     show("Log loss over LightGBM's", with_geometric_mean(rows))
 
 
-if __name__ == "__main__":
+def svms():
     rows = [row for seed in range(3) for row in svm_network(seed)]
     show("The paper's SVM network (it prints 0.659, 0.867 and 0.571)", rows)
-    polls()
-    tables()
+
+
+if __name__ == "__main__":
+    run_parts(svms, polls, tables)

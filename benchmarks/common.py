@@ -1,6 +1,7 @@
 """What every benchmark needs: data files, a stopwatch and a table."""
 
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -26,3 +27,10 @@ def show(title, rows):
     """Print a list of dictionaries as a table."""
     table = pd.DataFrame(rows).to_string(index=False, float_format="{:.4g}".format)
     print(f"\n{title}\n{table}", flush=True)
+
+
+def run_parts(*parts):
+    """Call the functions that the command line names, or all of them."""
+    by_name = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()

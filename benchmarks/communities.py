@@ -1,6 +1,5 @@
 """SVMConeCommunities' accuracy, speed and memory: python -m benchmarks.communities [PART ...]"""
 
-import argparse
 import time
 import tracemalloc
 import warnings
@@ -9,12 +8,20 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from benchmarks.common import best_time, data_file, show
-from benchmarks.community_peers import PEERS
+from benchmarks.common import best_time, data_file, run_parts, show
+from benchmarks.community_peers import PEERS, smoothed_k_means
 from sklearn_graphlearn import SVMConeCommunities
 from sklearn_graphlearn.datasets import make_overlapping_communities
 from sklearn_graphlearn.metrics import membership_error, overlapping_nmi
-from testbed.communities import connectivity_error, make_uneven_degrees, read_real, with_cliques
+from testbed.communities import (
+    connectivity_error,
+    cover_agreement,
+    label_agreement,
+    make_uneven_degrees,
+    read_attributes,
+    read_real,
+    with_cliques,
+)
 
 SUITES = {
     "partitions": "karate football school_w email_eu ukfaculty_dir_w citeseer pubmed wiki_dir "
@@ -23,6 +30,7 @@ SUITES = {
     "DBLP": "dblp_a dblp_b dblp_c",
     "Facebook": "fb_0 fb_107 fb_348 fb_414 fb_686 fb_1684 fb_1912",
     "others": "cora polblogs author_venue_bip as_internet",
+    "later": "krogan_w fly_dir_w walmart_w pbmc_w acm_attr caltech_attr",
 }
 
 
@@ -79,7 +87,7 @@ def compare(methods):
                 start = time.process_time()
                 found = [run(adjacency, cover.shape[1]) for run in runs]
                 times[-1][method] = (time.process_time() - start) / len(runs)
-                scores[-1][method] = np.mean([overlapping_nmi(cover, each) for each in found])
+                scores[-1][method] = np.mean([cover_agreement(cover, each) for each in found])
     for title, rows, summaries in [("NMI", scores, ["mean", "min"]), ("Seconds", times, ["sum"])]:
         show(title, rows)
         table = pd.DataFrame(rows)
@@ -90,15 +98,48 @@ def compare(methods):
 
 
 def real():
-    def ours(seed, size=None):
-        return lambda graph, k: fit(graph, size or k, seed).memberships_
+    def ours(seed, size=None, **options):
+        return lambda graph, k: fit(graph, size or k, seed, **options).memberships_
 
     compare(
         {
-            "auto": [ours(seed, "auto") for seed in range(3)],
-            "true K": [ours(seed) for seed in range(3)],
+            "auto": [ours(seed, "auto") for seed in range(2)],
+            "fine": [ours(0, "auto", level="fine")],
+            "true K": [ours(seed) for seed in range(2)],
         }
     )
+    arrows, cover = read_real(data_file("graphs/fly_dir_w.npz"), directed=True)
+    found = {size: fit(arrows, size).labels_ for size in (cover.shape[1], "auto")}
+    rows = [{"K": size, "AMI": label_agreement(cover, it)} for size, it in found.items()]
+    show("fly_dir_w, with its arrows", rows)
+
+
+def attributes():
+    rows = []
+    for name in "acm_attr", "caltech_attr":
+        (adjacency, cover), X = load_graph(name), read_attributes(data_file(f"graphs/{name}.npz"))
+        shuffled, k = X[np.random.default_rng(0).permutation(X.shape[0])], cover.shape[1]
+        fits = {"none": (k, None), "with": (k, X), "shuffled": (k, shuffled), "auto": ("auto", X)}
+        row = {"graph": name}
+        for label, (size, given) in fits.items():
+            models = (SVMConeCommunities(size, random_state=seed) for seed in range(3))
+            found = (model.fit_predict(adjacency, attributes=given) for model in models)
+            row[label] = np.mean([label_agreement(cover, labels) for labels in found])
+        for count in 0, 1, 2, 4:
+            labels = smoothed_k_means(adjacency, X, k, count)
+            row[f"k-means, {count}"] = label_agreement(cover, labels)
+        rows.append(row)
+    show("Adjusted mutual information with attributes; k-means after so many smoothings", rows)
+
+
+def seeds():
+    rows = []
+    for name in " ".join(names for suite, names in SUITES.items() if suite != "LFR").split():
+        adjacency = load_graph(name)[0]
+        counts = [fit(adjacency, "auto", seed).n_communities_ for seed in range(10)]
+        rows.append({"graph": name, "fewest": min(counts), "most": max(counts)})
+    n_steady = sum(row["most"] <= 1.5 * row["fewest"] for row in rows)
+    show(f"K over ten seeds: within a factor 1.5 on {n_steady} of {len(rows)} graphs", rows)
 
 
 def peers():
@@ -168,9 +209,5 @@ def memory():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sampled, real, peers, many, speed, memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=parts, help=f"any of {list(parts)}")
     warnings.simplefilter("ignore")  # some graphs have fewer clear communities than true ones
-    for name in parser.parse_args().parts:
-        parts[name]()
+    run_parts(sampled, real, peers, attributes, seeds, many, speed, memory)

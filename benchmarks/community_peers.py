@@ -1,4 +1,4 @@
-"""Other methods for communities. Each takes a symmetric ``csr_array`` and, but for one, K."""
+"""Other methods for communities. Each takes a symmetric ``csr_array``, and most take K."""
 
 import random
 
@@ -7,16 +7,39 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import eigsh
 from sklearn.cluster import KMeans
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
 
-def _leiden_at(adjacency):
+def _as_igraph(adjacency):
+    """The graph, and its weights."""
     upper = sparse.triu(adjacency, 1, format="coo")
-    graph = igraph.Graph(adjacency.shape[0], np.column_stack([upper.row, upper.col]))
     random.seed(0)  # igraph draws from Python's generator
+    return igraph.Graph(adjacency.shape[0], np.column_stack([upper.row, upper.col])), upper.data
+
+
+def infomap(adjacency, _=None):
+    """Rosvall and Bergstrom (2008), in two levels and one trial, as its own program defaults to."""
+    graph, weights = _as_igraph(adjacency)
+    return np.array(graph.community_infomap(weights, trials=1).membership)
+
+
+def smoothed_k_means(adjacency, attributes, n_communities, n_smoothings):
+    """k-means on the attributes' tf-idf in 32 dimensions, averaged over neighbours so often."""
+    rows = TfidfTransformer().fit_transform(attributes)
+    rows = TruncatedSVD(32, random_state=0).fit_transform(rows)
+    averages = normalize(adjacency + sparse.eye_array(len(rows)), "l1")
+    for _ in range(n_smoothings):
+        rows = averages @ rows
+    return KMeans(n_communities, n_init=10, random_state=0).fit_predict(normalize(rows))
+
+
+def _leiden_at(adjacency):
+    graph, weights = _as_igraph(adjacency)
 
     def run(resolution):
-        found = graph.community_leiden("modularity", weights=upper.data, resolution=resolution)
+        found = graph.community_leiden("modularity", weights=weights, resolution=resolution)
         return np.array(found.membership)
 
     return run
@@ -70,6 +93,7 @@ def link_communities(adjacency, n_communities):
 
 PEERS = {
     "Leiden": leiden,
+    "Infomap": infomap,
     "Leiden, K": leiden_with_k,
     "spectral": spectral,
     "overlap": link_communities,

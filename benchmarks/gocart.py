@@ -1,6 +1,9 @@
-"""Go-CART: 22 regions, false splits, a drifting chain, the climate, and other shapes of data."""
+"""Go-CART on simulations and on the climate.
 
-import argparse
+python -m benchmarks.gocart [regions] [no_change] [common_factor] [normal_rows] [chain]
+    [climate_likelihood] [climate_findings] [shapes]
+"""
+
 import warnings
 from functools import partial
 from itertools import product
@@ -10,11 +13,20 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 from sklearn.covariance import GraphicalLasso
 
-from benchmarks.common import best_time, show
-from sklearn_graphlearn import GoCARTGraphRegressor, StableGraphicalLasso
+from benchmarks.common import best_time, run_parts, show
+from sklearn_graphlearn import Gaussianizer, GoCARTGraphRegressor, StableGraphicalLasso
 from sklearn_graphlearn.datasets import make_drifting_graphs, make_graph_regions
 from sklearn_graphlearn.metrics import edge_precision_recall_f1
-from testbed.gocart import NULLS, climate, climate_gain, mixed, score_regions
+from testbed.gocart import (
+    NO_CHANGE,
+    climate,
+    climate_gain,
+    common_factor_f1,
+    mixed,
+    reported,
+    score_regions,
+    with_step,
+)
 
 PAPER = {"criterion": "heldout", "splitter": "dyadic"}
 
@@ -39,7 +51,7 @@ def reference_tree(X, Y, held_out, low, high):
     return sum(reference_tree(X[rows], Y[rows], held_out[rows], *box) for rows, *box in sides)
 
 
-def regions(n_runs):
+def regions(n_runs=5):
     rows = []
     settings = [
         ("test", "dyadic"),
@@ -63,23 +75,38 @@ def regions(n_runs):
     show("Against the held-out tree on scikit-learn's GraphicalLasso", [row])
 
 
-def one_change_or_none(n_runs, n=2000):
-    counts = {}
-    for seed in range(n_runs):
-        rng = np.random.default_rng(seed)
-        X = np.column_stack([np.arange(n) / n, rng.lognormal(size=n), rng.uniform(size=(n, 3))])
-        cases = {f"none, {kind}": draw(rng, (n, 20)) for kind, draw in NULLS.items()}
-        covariances = np.linalg.inv(make_graph_regions(1, random_state=seed).precisions[:2])
-        pair = [rng.multivariate_normal(np.zeros(20), matrix, n) for matrix in covariances]
-        cases["at 0.3"] = np.where(X[:, [0]] <= 0.3, *pair)
-        cases["at a log-normal's median"] = np.where(X[:, [1]] <= 1, *pair)
-        for name, Y in cases.items():
-            counts.setdefault(name, []).append(GoCARTGraphRegressor().fit(X, Y).n_leaves_)
-    rows = [
-        {"change": name, "1 leaf": found.count(1), "2": found.count(2), "runs": n_runs}
-        for name, found in counts.items()
-    ]
-    show("One change, or none", rows)
+def no_change(n_runs=20):
+    """Each kind of rows with one true graph; and the same with a step of three deviations."""
+    rows = []
+    for kind, draw in NO_CHANGE.items():
+        runs = []
+        for X, Y in map(draw, map(np.random.default_rng, range(100, 100 + n_runs))):
+            plain, stepped = (GoCARTGraphRegressor().fit(X, Z) for Z in (Y, with_step(kind, X, Y)))
+            runs.append([plain.n_leaves_ > 1, stepped.n_leaves_ > 1, stepped.n_leaves_ == 2])
+        counts = zip(["split", "step found", "just two leaves"], np.sum(runs, axis=0), strict=True)
+        rows.append({"rows": kind, **dict(counts)})
+    show(f"Of {n_runs} runs", rows)
+
+
+def common_factor():
+    scores = pd.DataFrame({"F1": map(common_factor_f1, range(100, 110))})
+    show("Under a common factor, 500 rows", scores.agg(["mean", "min"]).reset_index())
+
+
+def normal_rows():
+    """What Student leaves and the transformer cost where neither is needed."""
+    rows = []
+    for n, p in (200, 10), (1000, 30), (5000, 10):
+        rng = np.random.default_rng(0)
+        X, Y = rng.uniform(size=(n + 5000, 2)), mixed(rng.normal(size=(n + 5000, p)))
+        Y[X[:, 0] > 0.5] *= 2
+        normal, student, transformed = (
+            GoCARTGraphRegressor(**options).fit(X[:n], Y[:n]).score(X[n:], Y[n:])
+            for options in ({"distribution": "gaussian"}, {}, {"transformer": Gaussianizer()})
+        )
+        losses = {"defaults": normal - student, "transformed": normal - transformed}
+        rows.append({"rows": n, "outputs": p} | losses)
+    show("Nats a row lost on normal rows", rows)
 
 
 def kernel_smoothed(Y, bandwidth, alphas, block=25):
@@ -92,13 +119,14 @@ def kernel_smoothed(Y, bandwidth, alphas, block=25):
         yield alpha, np.repeat([model.fit(sample).precision_ for sample in smoothed], block, axis=0)
 
 
-def chain(n_runs):
+def chain(n_runs=5):
     scores = {}
     for seed in range(n_runs):
         data = make_drifting_graphs(random_state=seed)
         X, Y, true = data.data, data.target, data.precisions[data.labels[::10]]
         for options in {"max_depth": 0}, {}, *({"fusion": value} for value in ("auto", 0.1)):
-            found = GoCARTGraphRegressor(**options).fit(X, Y).predict_precision(X[::10])
+            model = GoCARTGraphRegressor(**options).fit(X, Y)
+            found = reported(model, model.apply(X[::10]))
             scores.setdefault(str(options), []).append(edge_precision_recall_f1(true, found)[2])
         for bandwidth in 70, 100, 130:
             for alpha, found in kernel_smoothed(Y, bandwidth, (0.14, 0.16, 0.18)):
@@ -131,13 +159,14 @@ def climate_findings():
         tree = GoCARTGraphRegressor(alpha, **options).fit(X, Y)
         pooled = GoCARTGraphRegressor(alpha, max_depth=0).fit(X, Y)
         edges = tree.leaf_summary()["n_edges"].to_numpy()[tree.apply(sites)]
+        graphs = reported(tree, range(tree.n_leaves_))
         rows.append(
             {
                 "settings": str(options),
                 "alpha": alpha,
                 "leaves": tree.n_leaves_,
-                "with CO2-sun": tree.precisions_[:, 0, sun].any(axis=1).sum(),
-                "pooled has it": pooled.precisions_[0, 0, sun].any(),
+                "with CO2-sun": graphs[:, 0, sun].any(axis=1).sum(),
+                "pooled has it": reported(pooled, [0])[0, 0, sun].any(),
                 "pooled edges": pooled.leaf_summary()["n_edges"][0],
                 "edges, coast": edges[coast].mean(),
                 "inland": edges[~coast].mean(),
@@ -160,12 +189,5 @@ def shapes():
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--long", action="store_true", help="more runs of each simulation")
-    long = parser.parse_args().long
-    regions(25 if long else 10)
-    one_change_or_none(200 if long else 40)
-    chain(20 if long else 5)
-    climate_likelihood()
-    climate_findings()
-    shapes()
+    simulations = regions, no_change, common_factor, normal_rows, chain
+    run_parts(*simulations, climate_likelihood, climate_findings, shapes)

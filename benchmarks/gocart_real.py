@@ -1,6 +1,7 @@
 """Go-CART on real tables: held-out likelihood, the graphs that it reports, and chance findings.
 
-python -m benchmarks.gocart_real [likelihoods] [graphs] [gaps] [differences] [false_splits]
+python -m benchmarks.gocart_real [likelihoods] [graphs] [missing_values] [differences]
+    [false_splits]
 """
 
 import time
@@ -15,8 +16,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 
-import sklearn_graphlearn as gl
-from benchmarks.common import data_file, show
+from benchmarks.common import data_file, run_parts, show
+from sklearn_graphlearn import Gaussianizer, GoCARTGraphRegressor, StableGraphicalLasso
 
 # A table, and for a series the share of its dates at which a test of the next fifth starts.
 SERIES = [(name, cut) for name in ("chicago", "stocks", "ff30", "sp20") for cut in (0.4, 0.6, None)]
@@ -46,7 +47,7 @@ def ridge_and_one_graph(X, Y, X_test, Y_test):
     mean = RidgeCV(np.geomspace(1e-2, 1e5, 22)).fit(A, Y)
     residuals, new = Y.to_numpy() - mean.predict(A), Y_test.to_numpy() - mean.predict(A_test)
     scale = residuals.std(axis=0)
-    search = GridSearchCV(gl.StableGraphicalLasso(), {"alpha": np.geomspace(1e-4, 0.5, 16)})
+    search = GridSearchCV(StableGraphicalLasso(), {"alpha": np.geomspace(1e-4, 0.5, 16)})
     return search.fit(residuals / scale).score(new / scale) - np.log(scale).sum()
 
 
@@ -102,8 +103,44 @@ def dcc_garch(Y, Y_test):
     return scores(n, len(Z), *best)[freedom] - np.log(deviations[n:]).sum(axis=1).mean()
 
 
-# REST
-def gaps():
+def likelihoods():
+    GoCARTGraphRegressor().fit(*load("bfi")[:2])  # compiles
+    rows = []
+    for name, cut in TASKS:
+        X, Y, *test = task = load(name, cut)
+        pooled, start = ridge_and_one_graph(*task), time.process_time()
+        model = GoCARTGraphRegressor().fit(X, Y)
+        row = {"table": name, "cut": cut, "seconds": time.process_time() - start}
+        row |= {"leaves": model.n_leaves_, "pooled": pooled}
+        row["defaults"] = model.score(*test) - pooled
+        row["transformed"] = model.set_params(transformer=Gaussianizer()).fit(X, Y).score(*test)
+        row["transformed"] -= pooled
+        if name in ("stocks", "ff30", "sp20"):
+            row["DCC-GARCH"] = dcc_garch(Y, test[1]) - pooled
+        rows.append(row)
+    show("Held-out nats a row, above a ridge mean with one pooled graph", rows)
+    table = pd.DataFrame(rows)
+    gains = table.groupby(table["table"].isin(SET_ASIDE).rename("set aside"))
+    show("In all", gains[["defaults", "transformed"]].agg(["median", "min"]).reset_index())
+
+
+def graphs():
+    """The edges that are reported, beside those of the lasso that predicts."""
+    rows = []
+    for name in "sachs", "bfi", "dass", "tcga", "hads", "wine", "stocks", "ff30", "sp20":
+        model = GoCARTGraphRegressor().fit(*load(name, noise=False)[:2])
+        row = {"table": name, "leaves": model.n_leaves_}
+        for label, fdr in ("reported", "auto"), ("the lasso's", None):
+            edges = pd.concat(model.edge_summary(leaf, fdr=fdr) for leaf in range(model.n_leaves_))
+            row[label] = len(edges) / model.n_leaves_
+            if name == "stocks":
+                sectors = (edges[end].str.split("_").str[1] for end in ("source", "target"))
+                row[f"{label}, within a sector"] = next(sectors).eq(next(sectors)).mean()
+        rows.append(row)
+    show("Edges a leaf", rows)
+
+
+def missing_values():
     X, Y, *test = load("bfi")
     whole, rows = GoCARTGraphRegressor().fit(X, Y).score(*test), []
     for rng in map(np.random.default_rng, range(5)):
@@ -112,7 +149,7 @@ def gaps():
     show("bfi without 15% of its cells", pd.DataFrame(rows).agg(["mean", "max"]).reset_index())
 
 
-def differences(n_runs):
+def differences(n_runs=20):
     """Random halves, told apart by their means; in one, an item may gain 0.4 of another."""
     rows = []
     for name in "bfi", "dass":
@@ -131,7 +168,7 @@ def differences(n_runs):
     show("Edge differences between random halves, and with one planted", rows)
 
 
-def false_splits(n_runs):
+def false_splits(n_runs=1000):
     X, Y = load("sachs")[:2]
     model, levels, gains = GoCARTGraphRegressor(1, max_depth=1, shrinkage=0), [0.01, 0.001], []
     for rng in map(np.random.default_rng, range(n_runs)):
@@ -141,23 +178,5 @@ def false_splits(n_runs):
     show("Sachs with shuffled conditions", rows)
 
 
-def path():
-    X, Y = load("tcga")[:2]
-    start = time.process_time()
-    RegularizationPath(GoCARTGraphRegressor()).fit(X, Y)
-    show("The path on tcga", [{"seconds": time.process_time() - start}])
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--long", action="store_true", help="add the peers, and make more runs")
-    long = parser.parse_args().long
-    GoCARTGraphRegressor().fit(*load("bfi")[:2])  # compile
-    likelihoods([(name, None) for name in TABLES], long)
-    if long:
-        for name, years in ("chicago", range(2003, 2015)), ("sp20", range(1994, 2015, 2)):
-            likelihoods([(name, year) for year in years], False)
-    gaps()
-    differences(40 if long else 10)
-    false_splits(2000 if long else 200)
-    path()
+    run_parts(likelihoods, graphs, missing_values, differences, false_splits)

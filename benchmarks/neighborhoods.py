@@ -1,6 +1,6 @@
 """NetworkLassoNeighborhoods: what it recovers, what its intervals cover, its error and its cost.
 
-python -m benchmarks.neighborhoods [cities] [tables] [skater] [speed] [million]
+python -m benchmarks.neighborhoods [cities] [nulls] [spots] [tables] [skater] [speed] [million]
 """
 
 import resource
@@ -25,6 +25,7 @@ from benchmarks.common import show
 from benchmarks.spatial_peers import LARGE, MAP, SMALL, Table, with_geometric_mean
 from sklearn_graphlearn import NetworkLassoNeighborhoods, NetworkLassoRegressor
 from sklearn_graphlearn.datasets import make_city
+from testbed.regions import NULLS, SPOTS
 
 LASSO = NetworkLassoRegressor(graph=MAP)
 SKATER_SECONDS = 90
@@ -62,6 +63,26 @@ def cities():
             "coverage": np.mean(covered),
             "stability": np.mean(stability),
         }
+
+
+def nulls(n_runs=40):
+    for name, draw in NULLS.items():
+        counts = [
+            NetworkLassoNeighborhoods(lasso, n_resamples=0).fit(*rows).n_clusters_
+            for lasso, *rows in map(draw, range(100, 100 + n_runs))
+        ]
+        yield {"noise": name, f"divided, of {n_runs}": sum(count > 1 for count in counts)}
+
+
+def spots(n_runs=20):
+    """A spot is found if some region and it share over half of the rows that either has."""
+    for name, draw in SPOTS.items():
+        n_found = 0
+        for lasso, X, y, weights, inside in map(draw, range(100, 100 + n_runs)):
+            found = NetworkLassoNeighborhoods(lasso, n_resamples=0).fit(X, y, weights).apply(X)
+            region = found == np.bincount(found[inside]).argmax()
+            n_found += np.sum(region & inside) > np.sum(region | inside) / 2
+        yield {"spot": name, f"found, of {n_runs}": n_found}
 
 
 class Regionalizers:
@@ -181,6 +202,8 @@ def million():
 
 PARTS = {
     cities: "Generated cities",
+    nulls: "One true model",
+    spots: "One small region",
     tables: "Test MSE over the target's variance",
     skater: "Beside SKATER regression",
     speed: "King County, in processor time",
@@ -189,5 +212,5 @@ PARTS = {
 
 if __name__ == "__main__":
     for part, title in PARTS.items():
-        if part.__name__ in (sys.argv[1:] or ["cities", "tables", "speed"]):
+        if part.__name__ in (sys.argv[1:] or ["cities", "nulls", "spots", "tables", "speed"]):
             show(title, list(part()))

@@ -8,16 +8,16 @@ The peer is GGLasso's fused graphical lasso, whose groups form a chain and weigh
 import contextlib
 import io
 import itertools
-import sys
 
 import numpy as np
 import pandas as pd
 from scipy.stats import multivariate_normal
 from sklearn.model_selection import StratifiedKFold
 
-from benchmarks.common import best_time, data_file, show
+from benchmarks.common import best_time, data_file, run_parts, show
 from sklearn_graphlearn import Graph, KNNGraph, LabeledGraph, NetworkGraphicalLasso
 from sklearn_graphlearn.datasets import make_drifting_graphs
+from testbed.gocart import reported
 
 GROUPS = {"tcga": "x_subtype", "bfi": "x_gender", "sachs": "x_condition"}
 
@@ -50,7 +50,7 @@ def edge_f1(fitted, truth):
 
 def abrupt_f1(seed):
     X, truth = abrupt_chain(seed=seed)
-    return edge_f1(along_chain(30).fit(X).precisions_, truth)
+    return edge_f1(reported(along_chain(30).fit(X), range(30)), truth)
 
 
 def drifting_f1(seed):
@@ -191,6 +191,4 @@ def growth():
 
 
 if __name__ == "__main__":
-    for part in edges, likelihood, speed, growth:
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            part()
+    run_parts(edges, likelihood, speed, growth)

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import best_time, show
 from benchmarks.spatial_peers import LARGE, Table, lightgbm_on
 from sklearn_graphlearn import (
+    BoostedNetworkLassoClassifier,
     BoostedNetworkLassoRegressor,
     NetworkLassoRegressor,
     RegularizationPath,
@@ -35,6 +36,12 @@ def compare(name, long):
         row[f"{label}, over that"] = seconds / peer
         if long:
             row[f"{label}, two threads over one"] = time_of(model, X, n_jobs=2)[0] / seconds
+    classes = table._replace(y=(y > y.median()).astype(int))
+    classifier = BoostedNetworkLassoClassifier(graph=table.graph)
+    classifier.fit(table.X[::50], classes.y[::50])
+    ours = best_time(partial(classifier.fit, table.X[~test], classes.y[~test]), 1)[0]
+    peer = best_time(partial(lightgbm_on, classes, test, objective="binary"), 1)[0]
+    row["classifier, over LightGBM's"] = ours / peer
     if long:
         longer, closer = time_of(path, table.numbers, alphas=20)
         row |= {"time over 20 alphas'": seconds / longer, "MSE over 20 alphas'": error / closer}

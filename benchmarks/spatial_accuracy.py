@@ -1,6 +1,8 @@
-"""Test error and intervals on nine spatial tables, beside the alternatives; the paper's table."""
+"""Test error and intervals on the spatial tables, beside the alternatives; the paper's table.
 
-import argparse
+python -m benchmarks.spatial_accuracy [random_folds] [districts] [processes] [paper] [regions]
+"""
+
 from itertools import product
 
 import numpy as np
@@ -9,7 +11,7 @@ from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score, mean_squared_error
 
 from benchmarks import spatial_peers
-from benchmarks.common import data_file, show
+from benchmarks.common import data_file, run_parts, show
 from benchmarks.spatial_peers import LARGE, MAP, SMALL, Table, with_geometric_mean
 from sklearn_graphlearn import (
     BoostedNetworkLassoRegressor,
@@ -18,28 +20,20 @@ from sklearn_graphlearn import (
 )
 from sklearn_graphlearn.datasets import make_city
 
-OTHER_PEERS = {
-    "forest": spatial_peers.forest_on,
-    "Gaussian process": spatial_peers.gaussian_process_on,
-}
-
 
 def predict_with_bounds(model, X, y, test, groups):
     model.fit(X[~test], y[~test], None if groups is None else groups[~test])
     return np.column_stack([model.predict(X[test]), model.predict_interval(X[test])])
 
 
-def compare(name, by_district, peers):
+def compare(name, by_district):
     """Return each model's test MSE over LightGBM's, and the coverage of our 90% intervals."""
     table = Table.read(name)
     groups = table.districts() if by_district else None
     tests = table.tests(groups)
     y = np.concatenate([table.y[test] for test in tests])
-
-    def error_of(peer):
-        return mean_squared_error(y, np.concatenate([peer(table, test, groups) for test in tests]))
-
-    reference = error_of(spatial_peers.lightgbm_on)
+    peer = [spatial_peers.lightgbm_on(table, test, groups) for test in tests]
+    reference = mean_squared_error(y, np.concatenate(peer))
     errors, coverages = {"table": name, "LightGBM, over the variance": reference / y.var()}, {}
     for label, model, X in [
         ("boosted", BoostedNetworkLassoRegressor(graph=table.graph), table.X),
@@ -54,16 +48,44 @@ def compare(name, by_district, peers):
             f"{label}, cheapest": fifths[0].mean(),
             f"{label}, dearest": fifths[-1].mean(),
         }
-    errors |= {label: error_of(peer) / reference for label, peer in peers.items()}
-    errors["boosted, over the best peer"] = errors["boosted"] / min([1, *map(errors.get, peers)])
     return errors, {"table": name} | coverages
 
 
-def accuracy(by_district, peers):
-    errors, coverages = zip(*(compare(n, by_district, peers) for n in SMALL + LARGE), strict=True)
-    folds = "whole districts" if by_district else "random folds"
-    show(f"Test MSE over LightGBM's, {folds}", with_geometric_mean(errors))
-    show(f"Coverage of 90% intervals, {folds}", coverages)
+def accuracy(by_district, title):
+    errors, coverages = zip(*(compare(name, by_district) for name in SMALL + LARGE), strict=True)
+    show(f"Test MSE over LightGBM's, {title}", with_geometric_mean(errors))
+    show(f"Coverage of 90% intervals, {title}", coverages)
+
+
+def random_folds():
+    accuracy(False, "random folds")
+
+
+def districts():
+    accuracy(True, "whole districts")
+
+
+def boosted_on(table, test):
+    model = BoostedNetworkLassoRegressor(graph=table.graph)
+    return model.fit(table.X[~test], table.y[~test]).predict(table.X[test])
+
+
+def processes():
+    """Gaussian processes are slow: GPBoost gets the tables of up to 1,200 rows."""
+    rows = []
+    for name in SMALL + LARGE:
+        table, models = Table.read(name), {"ours": boosted_on, "kriging": spatial_peers.kriging_on}
+        if len(table.y) <= 1200:
+            models["GPBoost"] = spatial_peers.gpboost_on
+        y = np.concatenate([table.y[test] for test in table.tests()])
+        errors = {
+            label: mean_squared_error(y, np.concatenate([model(table, t) for t in table.tests()]))
+            for label, model in models.items()
+        }
+        ours = errors.pop("ours")
+        rows.append({"table": name} | {label: ours / error for label, error in errors.items()})
+        print(rows[-1], flush=True)
+    show("The boosted model's test MSE over each peer's, random folds", rows)
 
 
 def recovery():
@@ -96,11 +118,13 @@ def paper_table():
         yield {"alpha": alpha, "test MSE": error, "the paper's": printed}
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--long", action="store_true", help="add districts, and the slower peers")
-    long = parser.parse_args().long
+def paper():
     show("The paper's housing table", list(paper_table()))
-    for by_district in (False, True) if long else (False,):
-        accuracy(by_district, OTHER_PEERS if long else {})
+
+
+def regions():
     show("Five true neighbourhoods, mean of three cities of 2,000 sales", list(recovery()))
+
+
+if __name__ == "__main__":
+    run_parts(random_folds, districts, processes, paper, regions)

@@ -17,9 +17,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from benchmarks.common import data_file
 from sklearn_graphlearn import KNNGraph
 
-SMALL = ["meuse", "taiwan", "sacramento", "athens", "ames", "elect80"]
+SMALL = ["meuse", "taiwan", "london", "sacramento", "athens", "beijing", "ames", "elect80"]
 LARGE = ["melbourne", "king_county", "lucas"]
-ALL = ["london", "beijing", *SMALL, *LARGE]
 
 MAP = KNNGraph(["lat", "lon"], metric="haversine")
 
@@ -31,7 +30,7 @@ def with_geometric_mean(rows):
 
 
 class Table(NamedTuple):
-    X: pd.DataFrame  # as it comes, with text and gaps; the coordinates are the last two columns
+    X: pd.DataFrame  # with text and missing values; the last two columns are the coordinates
     y: pd.Series
     folds: np.ndarray
 
@@ -53,7 +52,7 @@ class Table(NamedTuple):
 
     @property
     def numbers(self):
-        """X for a linear model: dummies for text, and medians in the gaps."""
+        """X for a linear model: dummies for text, and medians for missing values."""
         text = make_column_selector(dtype_exclude="number")
         encoder = make_column_transformer(
             (OneHotEncoder(drop="first", sparse_output=False), text),
@@ -137,11 +136,7 @@ def kriging_on(table, test, groups=None):
 
 
 def gpboost_on(table, test, groups=None):
-    """Trees and a Gaussian process. A fifth of the rows chooses the trees' size and the rounds.
-
-    Above 5,000 rows the process is learnt beside the trees on the first 2,000 rows of a shuffle,
-    and then held fixed.
-    """
+    """Trees and a Gaussian process. A fifth of the rows chooses the trees' size and the rounds."""
     X, places, y = _standard(table)
     X, rows = np.column_stack([X, places]), np.flatnonzero(~test)
     splitter = (KFold if groups is None else GroupKFold)(5, shuffle=True, random_state=0)
@@ -163,6 +158,5 @@ def gpboost_on(table, test, groups=None):
         booster = train(params, fit, 400, check)
         trials.append((booster.best_score["valid_0"]["l2"], booster.best_iteration, params))
     _, rounds, params = min(trials, key=lambda trial: trial[0])
-    print([t[:2] for t in trials])
     predicted = train(params, rows, rounds).predict(X[test], gp_coords_pred=places[test])
     return predicted["response_mean"] * table.y.std()

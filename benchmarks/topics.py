@@ -38,10 +38,14 @@ def compare(title, counts, n_topics, score, n_peer_seeds):
     nmf = NMF(n_topics, beta_loss="kullback-leibler", solver="mu")
     models = {
         "SVMConeTopics": (SVMConeTopics(n_topics), counts, 3),
+        "SVMConeTopics, auto": (SVMConeTopics("auto"), counts, 1),
+        "NMF, default loss, on tf-idf": (NMF(n_topics), tfidf, n_peer_seeds),
         "LatentDirichletAllocation": (LatentDirichletAllocation(n_topics), counts, n_peer_seeds),
         "NMF": (nmf, counts, n_peer_seeds),
         "NMF on tf-idf": (nmf, tfidf, n_peer_seeds),
     }
+    if title.startswith("Generated"):  # its score needs the true number
+        del models["SVMConeTopics, auto"]
     if counts.nnz > 10**6:  # it would take minutes
         del models["LatentDirichletAllocation"]
     rows = []
@@ -57,6 +61,7 @@ def compare(title, counts, n_topics, score, n_peer_seeds):
             {"model": name, "score": np.mean(scores), "agreement": agreement, "seconds": min(times)}
         )
         rows[-1]["time ratio"] = min(times) / rows[0]["seconds"]
+        rows[-1]["topics"] = len(model.components_)
     show(title, rows)
 
 
@@ -78,7 +83,7 @@ def run(name, n_peer_seeds):
 
 
 if __name__ == "__main__":
-    corpora = ["bbc", "agnews", "newsgroups", "generated"]
+    corpora = ["bbc", "agnews", "newsgroups", "r8", "stackoverflow", "generated"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", nargs="*", default=corpora, help=f"any of {corpora}")
     parser.add_argument("--peer-seeds", type=int, default=1)

@@ -3,8 +3,10 @@
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
+from sklearn.metrics import adjusted_mutual_info_score
 
 from sklearn_graphlearn.datasets import make_overlapping_communities
+from sklearn_graphlearn.metrics import overlapping_nmi
 
 
 def read_real(path, directed=False):
@@ -14,6 +16,24 @@ def read_real(path, directed=False):
         weights = file["weights"].astype(float) if "weights" in file else np.ones(len(edges))
     arrows = sparse.csr_array((weights, tuple(edges.T)), shape=(len(cover),) * 2)
     return arrows if directed else arrows.maximum(arrows.T), cover
+
+
+def read_attributes(path):
+    """The attributes of a file's nodes."""
+    with np.load(path) as file:
+        return sparse.csr_array(file["X"].astype(float))
+
+
+def label_agreement(cover, found):
+    """Adjusted mutual information on the labelled nodes; ``found`` has labels or memberships."""
+    labels, is_known = found if found.ndim == 1 else found.argmax(axis=1), cover.any(axis=1)
+    return adjusted_mutual_info_score(cover.argmax(axis=1)[is_known], labels[is_known])
+
+
+def cover_agreement(cover, found):
+    """Overlapping NMI on the labelled nodes."""
+    is_known = cover.any(axis=1)
+    return overlapping_nmi(cover[is_known], found[is_known])
 
 
 def read_corpus(path):

@@ -33,6 +33,20 @@ def reported(model, keys):
     return np.array([graphs[key] for key in keys])
 
 
+def chain_precision(p, strength):
+    """Each output has this partial correlation with the next."""
+    return np.eye(p) - strength * (np.eye(p, k=1) + np.eye(p, k=-1))
+
+
+def common_factor_f1(seed, n=500, p=30):
+    """The F1 of the edges reported for a chain, when a hidden factor moves all its outputs."""
+    rng, truth = np.random.default_rng(seed), chain_precision(p, 0.35)
+    Y = rng.multivariate_normal(np.zeros(p), np.linalg.inv(truth), n)
+    Y += rng.normal(size=(n, 1)) * rng.uniform(0.5, 1.5, p)
+    model = GoCARTGraphRegressor().fit(rng.uniform(size=(n, 2)), Y)
+    return edge_precision_recall_f1(truth, reported(model, [0])[0])[2]
+
+
 def score_regions(seed, **options):
     regions = make_graph_regions(random_state=seed)
     start = time.process_time()

@@ -1,6 +1,7 @@
 """Convex clustering as a scikit-learn estimator."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -40,6 +41,7 @@ class _Prepared(NamedTuple):
     is_map: bool  # whether the graph reads other columns
 
 
+@dataclass(eq=False, repr=False)
 class ConvexClustering(ClusterMixin, Estimator):
     """Give each row a centroid, and pull neighbours' centroids together until they fuse.
 
@@ -108,34 +110,21 @@ class ConvexClustering(ClusterMixin, Estimator):
     >>> model = ConvexClustering().fit(X)
     >>> model.n_clusters_, adjusted_rand_score(moon, model.labels_)
     (2, 1.0)
-    >>> model.cluster_summary()["n_samples"].tolist()
+    >>> model.cluster_summary()["n_rows"].tolist()
     [150, 150]
     """
 
-    def __init__(
-        self,
-        alpha: float | str = "auto",
-        *,
-        n_clusters: int | None = None,
-        graph: RowMapper | None = None,
-        penalty: str = "l2",
-        standardize: bool = True,
-        tol: float = 1e-4,
-        max_iter: int = 100_000,
-        n_jobs: int | None = None,
-        backend: str = "threads",
-        verbose: int = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.n_clusters = n_clusters
-        self.graph = graph
-        self.penalty = penalty
-        self.standardize = standardize
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.backend = backend
-        self.verbose = verbose
+    alpha: float | str = "auto"
+    _: KW_ONLY
+    n_clusters: int | None = None
+    graph: RowMapper | None = None
+    penalty: str = "l2"
+    standardize: bool = True
+    tol: float = 1e-4
+    max_iter: int = 100_000
+    n_jobs: int | None = None
+    backend: str = "threads"
+    verbose: int = 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X.
@@ -181,14 +170,14 @@ class ConvexClustering(ClusterMixin, Estimator):
     def cluster_summary(self) -> pd.DataFrame:
         """Return a row for each cluster, largest first: its size, its place and its mean.
 
-        The columns are ``n_nodes`` and ``n_samples``, on a map the median of each coordinate, and
+        The columns are ``n_nodes`` and ``n_rows``, on a map the median of each coordinate, and
         the mean of each column that was clustered, in the units of X.
         """
         check_is_fitted(self)
         labels, mapper = self._node_labels[:-1], self.mapper_
         sizes = {
             name: np.bincount(members + 1, minlength=self.n_clusters_ + 1)[1:]
-            for name, members in [("n_nodes", labels), ("n_samples", self.labels_)]
+            for name, members in [("n_nodes", labels), ("n_rows", self.labels_)]
         }
         parts = [pd.DataFrame(sizes), pd.DataFrame(self.cluster_centers_, columns=self._names)]
         if isinstance(mapper, KNNGraph) and not mapper.coordinates_.columns.isin(self._names).any():

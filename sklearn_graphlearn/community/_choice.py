@@ -62,7 +62,7 @@ def choose(network: Network, most: int) -> Choice:
 
 
 def _coarse_criterion(search: PartitionSearch, curve: Curve, most: int) -> pd.Series:
-    """The saving, if it rises steeply to a peak; else that among modules; else that less a price."""
+    """The saving, if it rises steeply to a peak; else that among modules; else less a price."""
     if curve.is_steep() and curve.peak() < most:
         return _criterion(curve, 0)
     modules = (

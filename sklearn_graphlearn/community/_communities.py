@@ -1,6 +1,7 @@
 """The estimator of overlapping communities."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -34,6 +35,7 @@ from ._tokens import Tokenizer, align
 _BYTES_A_MEMBERSHIP = 80  # at a fit's peak
 
 
+@dataclass(eq=False, repr=False)
 class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Overlapping communities, as the corners of a cone that a one-class SVM finds.
 
@@ -126,28 +128,16 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
     ['Xabcdef', 'Xuvwyz']
     """
 
-    def __init__(
-        self,
-        n_communities: int | str = "auto",
-        *,
-        level: str = "coarse",
-        model: str = "dcmmsb",
-        method: str = "robust",
-        graph_type: str = "auto",
-        alpha: float = 0.0,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_communities = n_communities
-        self.level = level
-        self.model = model
-        self.method = method
-        self.graph_type = graph_type
-        self.alpha = alpha
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_communities: int | str = "auto"
+    _: KW_ONLY
+    level: str = "coarse"
+    model: str = "dcmmsb"
+    method: str = "robust"
+    graph_type: str = "auto"
+    alpha: float = 0.0
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
 
     def fit(self, X: Any, y: Any = None, *, attributes: Any = None) -> Self:
         """Find the communities of a graph.

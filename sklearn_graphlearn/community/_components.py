@@ -105,7 +105,7 @@ def fit_by_search(part: Subnetwork, n_communities: int) -> PartFit:
 
 
 def fit_left_out(adjacency: csr_array, fitted: list[PartFit], most: int) -> list[PartFit]:
-    """Give a community to each component that has none; lone edges, and any past ``most``, share."""
+    """Give a community to each component without one; lone edges, and any past ``most``, share."""
     is_left = np.diff(adjacency.indptr) > (adjacency.diagonal() > 0)
     is_left[np.concatenate([each.part.nodes for each in fitted])] = False
     if not is_left.any():

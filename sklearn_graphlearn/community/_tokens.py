@@ -80,7 +80,7 @@ class Tokenizer:
 
 
 def align(attributes: Any, nodes: pd.Index | None, n_nodes: int) -> Any:
-    """A matrix of numbers or a table, with a row for each node: by label, where both have labels."""
+    """A matrix of numbers or a table, with a row for each node: by label, where both have them."""
     if isinstance(attributes, pd.DataFrame | pd.Series) and nodes is not None:
         labels = as_labels(attributes.index)
         if labels.has_duplicates:

@@ -1,6 +1,7 @@
 """The topic model, on the same cone."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -36,6 +37,7 @@ _DOCUMENT_STEPS = 10
 _UNSEEN_SHARE = 1e-3
 
 
+@dataclass(eq=False, repr=False)
 class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """A topic model that stands in for ``LatentDirichletAllocation`` after a ``CountVectorizer``.
 
@@ -101,20 +103,12 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     ['goal', 'vote']
     """
 
-    def __init__(
-        self,
-        n_components: int | str = 10,
-        *,
-        max_iter: int = 12,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_components: int | str = 10
+    _: KW_ONLY
+    max_iter: int = 12
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the topics of a corpus.

@@ -13,7 +13,7 @@ _MOST_ROWS = 5000  # two numbers need no more
 
 
 class Tails(NamedTuple):
-    """A t distribution's degrees of freedom (infinite for the normal), and a factor for its scatter."""
+    """A t distribution's degrees of freedom (infinite if normal), and a factor on its scatter."""
 
     freedom: float = np.inf
     spread: float = 1.0

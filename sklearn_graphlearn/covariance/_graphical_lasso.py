@@ -308,7 +308,7 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
         check_option(self.mode, "mode", ("cd", "lars"))
         if unused := [name for name, it in _UNUSED.items() if getattr(self, name) != it]:
             warnings.warn(
-                f"Setting {' or '.join(unused)} has no effect, since each column is solved exactly. "
+                f"Setting {' or '.join(unused)} has no effect: each column is solved exactly. "
                 "Leave it out, and set the accuracy with tol.",
                 stacklevel=3,
             )

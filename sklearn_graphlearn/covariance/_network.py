@@ -1,6 +1,6 @@
 """A dependence graph at each node of the user's graph."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
@@ -51,6 +51,7 @@ class _Tests:
         return NodeEvidence(rows, self.graph, self.settings)
 
 
+@dataclass(eq=False, repr=False)
 class NetworkGraphicalLasso(Estimator):
     """A sparse dependence graph at each node of a graph, each borrowing from its neighbours.
 
@@ -148,32 +149,18 @@ class NetworkGraphicalLasso(Estimator):
     0      a      b
     """
 
-    def __init__(
-        self,
-        alpha: float | str = "auto",
-        *,
-        fusion: float | str = "auto",
-        graph: RowMapper | None = None,
-        penalty: str = "l1",
-        standardize: bool = True,
-        assume_centered: bool = False,
-        refit: bool = True,
-        tol: float = 1e-4,
-        max_iter: int = 100_000,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.fusion = fusion
-        self.graph = graph
-        self.penalty = penalty
-        self.standardize = standardize
-        self.assume_centered = assume_centered
-        self.refit = refit
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    alpha: float | str = "auto"
+    _: KW_ONLY
+    fusion: float | str = "auto"
+    graph: RowMapper | None = None
+    penalty: str = "l1"
+    standardize: bool = True
+    assume_centered: bool = False
+    refit: bool = True
+    tol: float = 1e-4
+    max_iter: int = 100_000
+    n_jobs: int | None = None
+    verbose: int = 0
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Estimate every node's graph.

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from copy import deepcopy
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -61,27 +62,18 @@ class Link(NamedTuple):
         return self.null + share * (scores - self.null)
 
 
+@dataclass(eq=False, repr=False)
 class BaseBoostedNetworkLasso(Estimator, ABC):
     """A network lasso, trees that build on its out-of-fold scores, and plain trees."""
 
-    def __init__(
-        self,
-        *,
-        graph: RowMapper | None = None,
-        cv: Any = None,
-        learning_rate: float = 0.1,
-        max_iter: int = 600,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        verbose: int = 0,
-    ) -> None:
-        self.graph = graph
-        self.cv = cv
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    _: KW_ONLY
+    graph: RowMapper | None = None
+    cv: Any = None
+    learning_rate: float = 0.1
+    max_iter: int = 600
+    n_jobs: int | None = None
+    random_state: Any = 0
+    verbose: int = 0
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Choose alpha, the rounds and the blend on one set of folds, and fit on all rows.

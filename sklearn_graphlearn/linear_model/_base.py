@@ -89,13 +89,13 @@ class BaseNetworkLasso(LinearParameters, ABC):
     def cluster_summary(self) -> pd.DataFrame:
         """Return a row for each cluster, largest first: its size, its centre and its model.
 
-        The columns are ``n_nodes`` and ``n_samples``, the median of each coordinate that is not a
+        The columns are ``n_nodes`` and ``n_rows``, the median of each coordinate that is not a
         feature, and those of :meth:`local_coef`.
         """
         check_is_fitted(self)
         _, first, n_nodes = np.unique(self._clusters, return_index=True, return_counts=True)
-        n_samples = np.bincount(self._clusters, self._row_counts).astype(int)
-        facts = pd.DataFrame({"n_nodes": n_nodes, "n_samples": n_samples})
+        n_rows = np.bincount(self._clusters, self._row_counts).astype(int)
+        facts = pd.DataFrame({"n_nodes": n_nodes, "n_rows": n_rows})
         if isinstance(self.mapper_, KNNGraph) and self.mapper_.columns is not None:
             facts = pd.concat([facts, self.mapper_.centers(self._clusters)], axis=1)
         models = self._tabulate(self._models[first])

@@ -1,6 +1,7 @@
 """A few connected neighbourhoods, each with one linear model and its uncertainty."""
 
 from copy import copy, deepcopy
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -49,6 +50,7 @@ _FITTED_ATTRIBUTES = [
 ]
 
 
+@dataclass(eq=False, repr=False)
 class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
     """Divide a graph into a few connected neighbourhoods, with one linear model in each.
 
@@ -125,24 +127,14 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
     ['area', 'age', 'rooms', 'intercept']
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        n_clusters: int | str = "auto",
-        *,
-        min_cluster_size: float | str = "auto",
-        n_resamples: int = 20,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.n_clusters = n_clusters
-        self.min_cluster_size = min_cluster_size
-        self.n_resamples = n_resamples
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    estimator: Any
+    n_clusters: int | str = "auto"
+    _: KW_ONLY
+    min_cluster_size: float | str = "auto"
+    n_resamples: int = 20
+    random_state: Any = 0
+    n_jobs: int | None = None
+    verbose: int = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the neighbourhoods, and fit their models.
@@ -220,13 +212,13 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
     def cluster_summary(self) -> pd.DataFrame:
         """Return a row for each neighbourhood, largest first.
 
-        The columns are ``n_nodes``, ``n_samples``, ``stability``, the median of each coordinate
+        The columns are ``n_nodes``, ``n_rows``, ``stability``, the median of each coordinate
         that is not a feature, and those of :meth:`local_coef`.
         """
         check_is_fitted(self)
         table = self._regional.cluster_summary()
         name = "stability" if table.columns.nlevels == 1 else ("stability", "")
-        place = table.columns.get_level_values(0).tolist().index("n_samples") + 1
+        place = table.columns.get_level_values(0).tolist().index("n_rows") + 1
         table.insert(place, name, self.stability_, allow_duplicates=True)
         return table
 

@@ -112,8 +112,8 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
         For a network lasso, the alpha from which on each component is in consensus; infinite under
         the Laplacian penalty.
     n_clusters_path_ : ndarray of shape (n_alphas,)
-        For a network lasso, the clusters at each of ``alphas_``, as the mean over the folds' fits.
-        One on all rows, ``estimator_at(alpha)``, has somewhat more.
+        For a network lasso, the clusters at each of ``alphas_``, on all rows. They are counted on
+        first use, with a fit at each alpha.
 
     Notes
     -----
@@ -187,17 +187,14 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
             scorer, self.score_name_ = choose_scorer(
                 self._template, self.scoring, self._data, proper=self._is_auto
             )
-            counts: dict[float, list[int]] = {}
+            self._cluster_counts: Ints | None = None
             with Threads(self.n_jobs) as threads:
                 folds = PathFolds(estimator, self._data, splits, threads, consensus)
-                folds.search(whole, alphas, _counting(scorer, counts), selection, self.verbose)
+                folds.search(whole, alphas, scorer, selection, self.verbose)
                 is_listed = isinstance(alphas, np.ndarray)
                 self.alphas_ = alphas if is_listed else np.array(sorted(folds.scores))
                 self._record(np.array([folds.scores[alpha] for alpha in self.alphas_]), selection)
                 self._errors = self._measure_errors(folds, splits, originals)
-            if "alpha_critical_" in vars(self):
-                solved_at = np.where(self.alphas_ < consensus, self.alphas_, np.inf)
-                self.n_clusters_path_ = np.array([round(np.mean(counts[a])) for a in solved_at])
             if self.refit:
                 self.best_estimator_ = whole.fit(self.alpha_)
         return self
@@ -319,6 +316,9 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
         )
 
     def __getattr__(self, name: str) -> Any:
+        # Not a property, since dir() and a notebook's display read every one of those.
+        if name == "n_clusters_path_" and "alpha_critical_" in vars(self):
+            return self._count_clusters()
         # What would fit or configure the estimator must not pass for a method of the path.
         is_own = name.startswith(("_", "fit", "set_", "partial_fit", "prepare_path", "alpha_range"))
         if is_own or hasattr(type(self), name) or "best_estimator_" not in vars(self):
@@ -424,6 +424,19 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
         weights = check_sample_weight(fit_params.get("sample_weight"), len(y))
         return ErrorModel(self._rows.numbers, y, weights, originals, splits, predicted)
 
+    def _count_clusters(self) -> Ints:
+        if self._cluster_counts is None:
+            whole, fitted = self._data.prepare(self._template), None
+            counts = np.empty(len(self.alphas_), dtype=int)
+            for index in np.argsort(-self.alphas_):
+                if self.refit and index == self.best_index_:
+                    fitted = self.best_estimator_
+                else:
+                    fitted = whole.fit(self.alphas_[index], fitted)
+                counts[index] = look_up(fitted, "n_clusters_")
+            self._cluster_counts = counts
+        return self._cluster_counts
+
     def _record(self, scores: Floats, selection: str) -> None:
         """Choose alpha from scores of shape (n_alphas, n_folds), and tabulate them."""
         name, scored = parameter_name(self.estimator, "alpha"), scored_folds(scores)
@@ -441,14 +454,3 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
             "std_test_score": scored.std(axis=1),
             "rank_test_score": rankdata(np.nan_to_num(-means, nan=np.inf), "min").astype(int),
         }
-
-
-def _counting(scorer: Any, counts: dict[float, list[int]]) -> Any:
-    """Return a scorer that also lists each fit's number of clusters in ``counts``, by its alpha."""
-
-    def score(fitted: Any, *args: Any, **kwargs: Any) -> float:
-        if hasattr(inner := innermost(fitted), "n_clusters_"):
-            counts.setdefault(inner.alpha, []).append(inner.n_clusters_)
-        return scorer(fitted, *args, **kwargs)
-
-    return score

@@ -1,3 +1,4 @@
+from ._adjacency import AdjacencyDisplay as AdjacencyDisplay
 from ._atlas import AtlasDisplay as AtlasDisplay
 from ._cone import ConeDisplay as ConeDisplay
 from ._criterion import CommunityCountDisplay as CommunityCountDisplay
@@ -7,4 +8,5 @@ from ._memberships import MembershipDisplay as MembershipDisplay
 from ._neighborhoods import NeighborhoodDisplay as NeighborhoodDisplay
 from ._partition import PartitionDisplay as PartitionDisplay
 from ._path import RegularizationPathDisplay as RegularizationPathDisplay
+from ._topic_words import TopicWordsDisplay as TopicWordsDisplay
 from ._tree import TreeDisplay as TreeDisplay

@@ -1,5 +1,6 @@
 """The cone in which SVM-cone finds its corners."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ _MOST_PROJECTED, _MOST_NAMED = 5, 16  # corners
 _REACH = 2.5  # how far outside the corners, which are at 1, points are still in view
 
 
+@dataclass(eq=False, repr=False)
 class ConeDisplay:
     """The nodes or words in their cone, with its corners.
 
@@ -57,13 +59,11 @@ class ConeDisplay:
     3
     """
 
-    def __init__(
-        self, embedding: Floats, corners: Floats, *, sizes: Floats, names: list[str]
-    ) -> None:
-        self.embedding = embedding
-        self.corners = corners
-        self.sizes = sizes
-        self.names = names
+    embedding: Floats
+    corners: Floats
+    _: KW_ONLY
+    sizes: Floats
+    names: list[str]
 
     @classmethod
     def from_estimator(

@@ -1,5 +1,6 @@
 """Why SVM-cone chose its number of communities."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
@@ -11,11 +12,13 @@ from ..community import SVMConeCommunities
 from ._style import BLUE, VERMILION, draw_legend, get_axes, restyle, unwrap
 
 
+@dataclass(eq=False, repr=False)
 class CommunityCountDisplay:
-    """The criterion at each number of communities that was tried, and the choice.
+    """What each number of communities saves in describing the graph, and the numbers chosen.
 
-    A sharp peak means that the graph has just so many communities. A flat one means that it has
-    communities within communities, and that other numbers would serve as well.
+    A sharp peak means that the graph has just so many communities. A curve that levels off means
+    that it has communities within communities: the coarse level then lies at the bend, and other
+    numbers would serve as well.
 
     Parameters
     ----------
@@ -23,12 +26,15 @@ class CommunityCountDisplay:
         As ``SVMConeCommunities.criterion_``.
     n_communities : int
         The number that was chosen.
+    levels : dict, default=None
+        As ``SVMConeCommunities.levels_``.
 
     Attributes
     ----------
-    criterion_, saving_, choice_ : Line2D
-        The criterion; the description length saved, which it hides where they are equal; and the
-        chosen number.
+    criterion_, choice_ : Line2D
+        The description length saved, and the chosen number.
+    levels_ : dict of Line2D
+        The number at each level, where that is not the chosen one.
     legend_, ax_, figure_ : Legend, Axes and Figure
         The legend, and where all is drawn.
 
@@ -42,9 +48,9 @@ class CommunityCountDisplay:
     'chosen: 12'
     """
 
-    def __init__(self, criterion: pd.DataFrame, n_communities: int) -> None:
-        self.criterion = criterion
-        self.n_communities = n_communities
+    criterion: pd.DataFrame
+    n_communities: int
+    levels: dict[str, int] | None = None
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Axes | None = None, **style: Any) -> Self:
@@ -62,26 +68,28 @@ class CommunityCountDisplay:
         model = unwrap(estimator, SVMConeCommunities, "SVMConeCommunities")
         if not hasattr(model, "criterion_"):
             raise ValueError("This model was given its number; fit it with n_communities='auto'.")
-        return cls(model.criterion_, model.n_communities_).plot(ax, **style)
+        return cls(model.criterion_, model.n_communities_, model.levels_).plot(ax, **style)
 
     def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or in a new figure; ``style`` goes to the criterion's line."""
         self.ax_ = ax = get_axes(ax, (6.4, 4))
         self.figure_ = ax.figure
-        table = self.criterion
-        (self.saving_,) = ax.plot(table["saving"], color="0.6", label="description length saved")
-        defaults = {"color": BLUE, "marker": "o", "markersize": 3.5, "label": "criterion"}
-        (self.criterion_,) = ax.plot(table["criterion"], **restyle(Line2D, defaults, style))
+        defaults = {"color": BLUE, "marker": "o", "markersize": 3.5}
+        (self.criterion_,) = ax.plot(self.criterion["saving"], **restyle(Line2D, defaults, style))
         label = f"chosen: {self.n_communities}"
         self.choice_ = ax.axvline(self.n_communities, color=VERMILION, linestyle="--", label=label)
-        ax.set(xscale="log", xlabel="number of communities", ylabel="nats")
+        self.levels_ = {
+            level: ax.axvline(count, color="0.4", linestyle=":", label=f"{level} level: {count}")
+            for level, count in (self.levels or {}).items()
+            if count != self.n_communities
+        }
+        ax.set(xscale="log", xlabel="number of communities", ylabel="description saved, in nats")
         ax.xaxis.set(
             major_locator=LogLocator(subs=(1, 2, 5)),
             major_formatter=StrMethodFormatter("{x:g}"),
             minor_formatter=NullFormatter(),
         )
         ax.spines[["top", "right"]].set_visible(False)
-        lines = [self.criterion_, self.choice_]
-        lines += [] if table["saving"].equals(table["criterion"]) else [self.saving_]
+        lines = [self.choice_, *self.levels_.values()]
         self.legend_ = draw_legend(ax, lines, [str(line.get_label()) for line in lines])
         return self

@@ -1,5 +1,6 @@
 """The edges in which two dependence graphs differ."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from ._leaf_graph import LeafGraphDisplay, place_outputs, read_output_groups, si
 from ._style import BLUE, GREY, VERMILION, draw_legend, unwrap
 
 
+@dataclass(eq=False, repr=False)
 class EdgeDifferenceDisplay:
     """The pairs that ``edge_differences`` lists, over the other edges of both graphs in grey.
 
@@ -49,9 +51,8 @@ class EdgeDifferenceDisplay:
     1
     """
 
-    def __init__(self, changes: LeafGraphDisplay, others: Ints) -> None:
-        self.changes = changes
-        self.others = others
+    changes: LeafGraphDisplay
+    others: Ints
 
     @classmethod
     def from_estimator(

@@ -1,6 +1,7 @@
 """One dependence graph, in a layout that all graphs of its model share."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from textwrap import fill
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -49,6 +50,7 @@ class HasGraphs(Protocol):
     def edge_summary(self, *which: Any) -> Any: ...
 
 
+@dataclass(eq=False, repr=False)
 class LeafGraphDisplay:
     """A dependence graph: blue for a positive partial correlation, red for a negative one.
 
@@ -94,22 +96,13 @@ class LeafGraphDisplay:
     'leaf 0: all rows'
     """
 
-    def __init__(
-        self,
-        precision: Floats,
-        *,
-        names: Sequence[Any] | None = None,
-        threshold: float = 0.0,
-        title: str = "",
-        positions: Floats | None = None,
-        groups: Sequence[Any] | None = None,
-    ) -> None:
-        self.precision = precision
-        self.names = names
-        self.threshold = threshold
-        self.title = title
-        self.positions = positions
-        self.groups = groups
+    precision: Floats
+    _: KW_ONLY
+    names: Sequence[Any] | None = None
+    threshold: float = 0.0
+    title: str = ""
+    positions: Floats | None = None
+    groups: Sequence[Any] | None = None
 
     @classmethod
     def from_estimator(

@@ -1,5 +1,6 @@
 """A graph whose nodes belong to several communities at once."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -39,6 +40,7 @@ _BUNDLES_A_COMMUNITY = 3
 _TINTS = np.vstack([PALETTE, 0.5 + PALETTE[PALETTE.sum(axis=1) < 1.7] / 2])
 
 
+@dataclass(eq=False, repr=False)
 class MembershipDisplay:
     """A graph with each node as a pie of its memberships, or in a large graph as their blend.
 
@@ -80,20 +82,12 @@ class MembershipDisplay:
     34
     """
 
-    def __init__(
-        self,
-        graph: Graph,
-        positions: Floats,
-        memberships: Floats,
-        *,
-        names: list[str],
-        bundled: bool = False,
-    ) -> None:
-        self.graph = graph
-        self.positions = positions
-        self.memberships = memberships
-        self.names = names
-        self.bundled = bundled
+    graph: Graph
+    positions: Floats
+    memberships: Floats
+    _: KW_ONLY
+    names: list[str]
+    bundled: bool = False
 
     @classmethod
     def from_estimator(

@@ -1,6 +1,7 @@
 """Go-CART's cells, each with its graph."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from textwrap import fill
 from typing import Any, Self
 
@@ -29,6 +30,7 @@ _LABEL_WIDTH, _GLYPH = 40, 5.2  # of a category's name, in characters; of a char
 _BAND = 0.09  # the height of the cells along one covariate, whose graphs stand above them
 
 
+@dataclass(eq=False, repr=False)
 class PartitionDisplay:
     """Go-CART's cells over one or two covariates, each with its number and its graph.
 
@@ -83,28 +85,16 @@ class PartitionDisplay:
     [0, 1, 2, 3]
     """
 
-    def __init__(
-        self,
-        cells: Mapping[int, Cell],
-        precisions: Floats,
-        *,
-        features: Mapping[Any, str],
-        names: Sequence[Any],
-        threshold: float = 0.0,
-        title: str = "",
-        partial_correlations: Floats | None = None,
-        positions: Floats | None = None,
-        groups: Sequence[Any] | None = None,
-    ) -> None:
-        self.cells = cells
-        self.precisions = precisions
-        self.features = features
-        self.names = names
-        self.threshold = threshold
-        self.title = title
-        self.partial_correlations = partial_correlations
-        self.positions = positions
-        self.groups = groups
+    cells: Mapping[int, Cell]
+    precisions: Floats
+    _: KW_ONLY
+    features: Mapping[Any, str]
+    names: Sequence[Any]
+    threshold: float = 0.0
+    title: str = ""
+    partial_correlations: Floats | None = None
+    positions: Floats | None = None
+    groups: Sequence[Any] | None = None
 
     @classmethod
     def from_estimator(

@@ -69,7 +69,7 @@ class RegularizationPathDisplay:
             Or a ``Pipeline`` or ``TransformedTargetRegressor`` around one. A ``"neg_..."``
             score is drawn as the error that it is.
         show_clusters : bool, default=True
-            Whether to draw a network lasso's clusters, as the folds' fits have them.
+            Whether to draw a network lasso's clusters. Counting them takes a fit at each alpha.
         ax : Axes, default=None
             Where to draw; by default in a new figure.
         **style : dict

@@ -1,5 +1,6 @@
 """Go-CART's tree, from left to right so that its rules read as lines of text."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from textwrap import wrap
 from typing import Any, Self
@@ -18,6 +19,7 @@ _P_WIDTH, _LEAST_P = 9, 1e-99
 _GLYPH, _LINE = 0.62, 2.4  # the width of a character and the height of a tip, in font sizes
 
 
+@dataclass(eq=False, repr=False)
 class TreeDisplay:
     """Go-CART's tree, with its conditions, each split's p-value, and each leaf's rows and edges.
 
@@ -54,10 +56,10 @@ class TreeDisplay:
     2
     """
 
-    def __init__(self, tree: Tree, leaf_labels: list[str], *, max_depth: int | None = None) -> None:
-        self.tree = tree
-        self.leaf_labels = leaf_labels
-        self.max_depth = max_depth
+    tree: Tree
+    leaf_labels: list[str]
+    _: KW_ONLY
+    max_depth: int | None = None
 
     @classmethod
     def from_estimator(

@@ -1,6 +1,7 @@
 """Graph-valued regression: a tree over the covariates with a Gaussian graph in each leaf."""
 
 from copy import copy
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -36,6 +37,7 @@ from ._summaries import LeafSummariesMixin
 from ._transformed import METHODS
 
 
+@dataclass(eq=False, repr=False)
 class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin, Estimator):
     """Find where, among the covariates X, the dependence graph of the outputs Y changes.
 
@@ -162,46 +164,25 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
     [('oil', 'gas')]
     """
 
-    def __init__(
-        self,
-        alpha: float | str = "auto",
-        *,
-        criterion: str = "test",
-        splitter: str = "best",
-        split_on: str = "any",
-        mean: str = "constant",
-        distribution: str = "student",
-        transformer: Any = None,
-        fusion: float | str = 0.0,
-        leaf_estimator: Any = None,
-        max_depth: int | None = None,
-        min_samples_leaf: int = 10,
-        significance: float = 0.001,
-        refit: bool = True,
-        shrinkage: float | str = "auto",
-        categorical_features: Any = "from_dtype",
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.criterion = criterion
-        self.splitter = splitter
-        self.split_on = split_on
-        self.mean = mean
-        self.distribution = distribution
-        self.transformer = transformer
-        self.fusion = fusion
-        self.leaf_estimator = leaf_estimator
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.significance = significance
-        self.refit = refit
-        self.shrinkage = shrinkage
-        self.categorical_features = categorical_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    alpha: float | str = "auto"
+    _: KW_ONLY
+    criterion: str = "test"
+    splitter: str = "best"
+    split_on: str = "any"
+    mean: str = "constant"
+    distribution: str = "student"
+    transformer: Any = None
+    fusion: float | str = 0.0
+    leaf_estimator: Any = None
+    max_depth: int | None = None
+    min_samples_leaf: int = 10
+    significance: float = 0.001
+    refit: bool = True
+    shrinkage: float | str = "auto"
+    categorical_features: Any = "from_dtype"
+    random_state: int | np.random.RandomState | None = None
+    n_jobs: int | None = None
+    verbose: int = 0
 
     def fit(
         self, X: ArrayLike, y: ArrayLike, groups: Any = None, sample_weight: Any = None

@@ -1,4 +1,5 @@
 import warnings
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -178,3 +179,42 @@ def test_the_corners_of_a_small_vocabulary_are_its_pure_words():
 def test_more_topics_than_fit_in_memory_are_refused(corpus):
     with pytest.raises(ProblemTooLargeError, match="Lower n_components"):
         fit(corpus.counts, 10**10)
+
+
+def test_the_number_of_topics_is_chosen(corpus):
+    model = fit(corpus.counts, "auto")
+    assert model.n_components_ == len(model.components_) == 4
+    assert 4 in model.criterion_.index
+
+
+def test_reposts_take_no_topic(corpus):
+    reposted = sparse.vstack([corpus.counts, *[corpus.counts[[0]]] * 400])
+    assert membership_error(corpus.topics.T, distributions(fit(reposted)).T) < 0.1
+
+
+def test_titles(data_file):
+    counts, tags = read_corpus(data_file("text/stackoverflow_counts.npz"))
+    tops = fit(counts, 20).transform(counts).argmax(axis=1)
+    assert normalized_mutual_info_score(tags, tops) > 0.6
+
+
+def test_coherence_is_the_mean_npmi_of_the_top_words(corpus):
+    summary, holds = fit(corpus.counts).topic_summary(), corpus.counts.toarray() > 0
+    for words, coherence in zip(summary["top_words"], summary["coherence"], strict=True):
+        scores = []
+        for a, b in combinations(holds.T[words], 2):
+            both = np.mean(a & b)
+            scores.append(np.log(both / a.mean() / b.mean()) / -np.log(both))
+        assert coherence == pytest.approx(np.mean(scores), abs=1e-3)
+
+
+def test_a_word_that_every_topic_uses_is_no_top_word(corpus):
+    filler = np.random.default_rng(0).poisson(30, (corpus.counts.shape[0], 1))
+    summary = fit(sparse.hstack([filler, corpus.counts])).topic_summary(n_words=5)
+    assert 0 not in summary["top_words"].sum()
+
+
+def test_a_topic_s_best_documents_are_almost_wholly_about_it(corpus):
+    best = fit(corpus.counts).top_documents(corpus.counts, 3)
+    assert corpus.weights[best].max(axis=2).min() > 0.85
+    assert sorted(corpus.weights[best].mean(axis=1).argmax(axis=1)) == [0, 1, 2, 3]

@@ -138,9 +138,9 @@ def test_each_model_is_close_to_least_squares_on_its_own_rows(fitted):
 def test_tables_attributes_and_predictions_tell_of_the_same_models(fitted):
     summary, new = fitted.cluster_summary(), city(300, seed=1)[0]
     names = [*FEATURES, "intercept"]
-    assert summary.columns.tolist() == ["n_nodes", "n_samples", "stability", "lat", "lon", *names]
-    assert summary["n_samples"].is_monotonic_decreasing
-    assert_array_equal(summary["n_samples"], np.bincount(fitted.apply(X)))
+    assert summary.columns.tolist() == ["n_nodes", "n_rows", "stability", "lat", "lon", *names]
+    assert summary["n_rows"].is_monotonic_decreasing
+    assert_array_equal(summary["n_rows"], np.bincount(fitted.apply(X)))
     assert_array_equal(fitted.apply(X), fitted.node_clusters_)
     assert_allclose(fitted.coef_, summary[FEATURES].to_numpy()[fitted.node_clusters_])
     assert_array_equal(fitted.coef_summary()["estimate"].unstack()[names], summary[names])
@@ -213,7 +213,7 @@ def test_where_nothing_may_vary_one_model_serves_all():
 
 
 def test_a_least_size_holds_without_a_count():
-    sizes = quick(min_cluster_size=300).fit(X, y).cluster_summary()["n_samples"]
+    sizes = quick(min_cluster_size=300).fit(X, y).cluster_summary()["n_rows"]
     assert sizes.min() >= 300 and len(sizes) > 1
 
 

@@ -45,7 +45,7 @@ def test_clusters_are_the_connected_sets_of_identical_models(n_classes):
     assert 1 < model.n_clusters_ < 300
     assert_array_equal(model.node_coordinates_, X[["lat", "lon"]])
     assert_array_equal(model.apply(X), model.node_clusters_)
-    assert model.cluster_summary()["n_samples"].tolist() == sorted(map(len, clusters), reverse=True)
+    assert model.cluster_summary()["n_rows"].tolist() == sorted(map(len, clusters), reverse=True)
 
 
 def test_the_summary_shows_a_citys_true_neighbourhoods():
@@ -53,7 +53,7 @@ def test_the_summary_shows_a_citys_true_neighbourhoods():
     model = NetworkLassoRegressor(2, graph=MAP, penalty="log").fit(X, y)
     assert adjusted_rand_score(truth.labels, model.node_clusters_) > 0.9
     largest = model.cluster_summary().iloc[0]
-    assert largest.index.tolist() == ["n_nodes", "n_samples", "lat", "lon", *truth.models.columns]
+    assert largest.index.tolist() == ["n_nodes", "n_rows", "lat", "lon", *truth.models.columns]
     label = np.bincount(truth.labels).argmax()
     assert_allclose(largest[["area", "age"]], truth.models.loc[label, ["area", "age"]], atol=0.15)
     assert_allclose(largest[["lat", "lon"]], X[truth.labels == label].median()[-2:], atol=0.005)

@@ -56,7 +56,7 @@ def test_a_transformed_target_gets_intervals_in_its_own_units():
     hits, size = covered(path.predict_interval(X[TEST]), y[TEST]), X["size"][TEST]
     assert_allclose([hits[size < 0.2].mean(), hits[size > 0.8].mean()], 0.9, atol=0.06)
     assert path.local_coef(X)["size"].mean() == pytest.approx(3, abs=0.1)
-    assert path.n_clusters_path_.shape == path.alphas_.shape
+    assert path.n_clusters_path_[path.best_index_] == path.n_clusters_
 
 
 def test_intervals_follow_the_units_and_ignore_rows_of_no_weight():

@@ -77,9 +77,7 @@ def path():
 def test_the_range_runs_from_separate_models_to_consensus(path):
     assert len(path.alphas_) == 20 and path.alphas_[-1] == pytest.approx(path.alpha_critical_)
     assert path.n_clusters_path_[0] > 150 and path.n_clusters_path_[-1] == 1
-    # A fold has four fifths of the rows. The counts are kept, so that reading them fits nothing.
-    counts = vars(path)["n_clusters_path_"]
-    assert counts[path.best_index_] == pytest.approx(0.8 * path.n_clusters_, rel=0.2)
+    assert path.n_clusters_path_[path.best_index_] == path.n_clusters_
     assert path.best_score_ == path.cv_results_["mean_test_score"].max()
 
 

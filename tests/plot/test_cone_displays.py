@@ -1,5 +1,6 @@
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
@@ -8,7 +9,13 @@ from sklearn.pipeline import make_pipeline
 
 from sklearn_graphlearn import SVMConeCommunities, SVMConeTopics
 from sklearn_graphlearn.datasets import make_overlapping_communities
-from sklearn_graphlearn.plot import CommunityCountDisplay, ConeDisplay, MembershipDisplay
+from sklearn_graphlearn.plot import (
+    AdjacencyDisplay,
+    CommunityCountDisplay,
+    ConeDisplay,
+    MembershipDisplay,
+    TopicWordsDisplay,
+)
 from sklearn_graphlearn.plot._style import GREY, PALETTE
 
 
@@ -116,3 +123,36 @@ def test_the_criterion_is_drawn_with_its_choice():
     assert sizes[np.argmax(values)] == display.choice_.get_xdata()[0] == 12
     with pytest.raises(ValueError, match="'auto'"):
         CommunityCountDisplay.from_estimator(SVMConeCommunities(12).fit(graph))
+
+
+def test_the_curve_is_the_saving_and_shows_the_other_level():
+    table = pd.DataFrame({"saving": [0, 8, 9.5, 10], "criterion": [0, 7, 6, 5]}, [1, 4, 16, 64])
+    display = CommunityCountDisplay(table, 4, {"coarse": 4, "fine": 64}).plot()
+    assert display.criterion_.get_ydata().tolist() == [0, 8, 9.5, 10]
+    assert {name: line.get_xdata()[0] for name, line in display.levels_.items()} == {"fine": 64}
+
+
+@pytest.mark.parametrize("size", [20, 200])
+def test_a_sorted_matrix_shows_blocks(size):
+    truth = np.arange(3 * size) % 3
+    weights = 1 + 4.0 * (truth == truth[:, None])
+    model = SVMConeCommunities(3, random_state=0).fit(weights)
+    cells = AdjacencyDisplay.from_estimator(model, weights).image_.get_array()
+    side = min(size, 100)
+    np.testing.assert_allclose(cells, 1 + 4 * np.kron(np.eye(3), np.ones((side, side))))
+
+
+def test_a_rectangle_is_sorted_on_both_sides():
+    weights = 0.1 + 4.0 * (np.arange(40)[:, None] % 2 == np.arange(30) % 2)
+    model = SVMConeCommunities(2, random_state=0).fit(weights)
+    cells = AdjacencyDisplay.from_estimator(model, weights).image_.get_array()
+    np.testing.assert_allclose(cells, 0.1 + 4 * np.kron(np.eye(2), np.ones((20, 15))))
+
+
+def test_a_topic_s_bars_are_its_words_shares(awkward, drawn_text):
+    counts = np.array([[6, 2, 0, 0], [3, 1, 0, 0], [0, 0, 3, 2], [0, 0, 3, 2]])
+    model = SVMConeTopics(2, random_state=0).fit(counts)
+    display = TopicWordsDisplay.from_estimator(model, [awkward, "b", "c", "d"], n_words=2)
+    widths = [[bar.get_width() for bar in bars] for bars in display.bars_]
+    np.testing.assert_allclose(widths, [[0.75, 0.25], [0.6, 0.4]], atol=1e-3)
+    assert awkward in drawn_text(display)

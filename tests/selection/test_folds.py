@@ -110,7 +110,7 @@ def test_copies_make_no_region_and_no_smaller_alpha(model):
     y = X["a"] + rng.normal(size=300)
     y, twice = y if model is gl.NetworkLassoRegressor else y > 0, np.tile(np.arange(300), 2)
     regions = gl.NetworkLassoNeighborhoods(model(graph=PLANE), n_resamples=0)
-    assert regions.fit(X.iloc[twice], y[twice]).cluster_summary()["n_samples"].tolist() == [300]
+    assert regions.fit(X.iloc[twice], y[twice]).cluster_summary()["n_rows"].tolist() == [300]
     path = gl.RegularizationPath(model(graph=PLANE), alphas=[0.05, 100])
     assert path.fit(X.iloc[twice], y[twice]).alpha_ == 100
 
