@@ -93,6 +93,14 @@ def cut_is_exact():
     return runs(trial)
 
 
+def louder_period_is_exact():
+    def trial(rng):
+        Y = mixed(rng.normal(size=(600, 40))) * np.repeat([[3], [1]], [240, 360], axis=0)
+        return fit(np.arange(600)[:, None], Y).leaf_summary()["n_samples"].tolist() == [240, 360]
+
+    return runs(trial)
+
+
 def spoilt_f1(how):
     def trial(rng):
         truth = chain_precision(30, 0.4)
@@ -134,6 +142,7 @@ SCORES = {
     "one leaf: a group answers higher": answers_stay_whole,
     "one leaf: visits": visits_stay_whole,
     "cut exactly: 40 outputs": cut_is_exact,
+    "cut exactly: a louder period": louder_period_is_exact,
     "F1: beside a total": partial(spoilt_f1, "total"),
     "F1: log-ratios": partial(spoilt_f1, "log-ratios"),
     "F1, or 0 unless exact: 22 regions": regions_f1,
@@ -158,6 +167,7 @@ DEVICES = [
     ("slow volatility", "covariance._time._FEW_CHANGES", 1000, "one leaf: GARCH"),
     ("the volatility filter", "covariance._series._PRICE_OF_RATES", np.inf, "one leaf: GARCH"),
     ("levels", "covariance._series._PRICE_OF_A_LEVEL", 1e9, "two leaves: a step, AR(0.8)"),
+    ("steps of scale", "covariance._series._MOST_REGIMES", 1, "cut exactly: a louder period"),
     ("logarithms of prices", "covariance._series._WANDERS", 0, "one leaf: prices"),
     ("drawing ties", "covariance._ranks._COARSE", np.inf, "one leaf: a group answers higher"),
     (
@@ -206,7 +216,7 @@ DEVICES = [
     (
         "the recent covariance",
         "tree._prediction._RECENT_SHARES",
-        [0.0],
+        [],
         "nats: two series, transformed",
     ),
 ]

@@ -56,7 +56,8 @@ def abrupt_f1(seed):
 def drifting_f1(seed):
     chain = make_drifting_graphs(random_state=seed)
     model = NetworkGraphicalLasso(graph=KNNGraph([0])).fit(np.hstack([chain.data, chain.target]))
-    return edge_f1(model.precisions_, chain.precisions[chain.labels])
+    nodes = model.graph_.nodes[::50]  # node i is row i
+    return edge_f1(reported(model, nodes), chain.precisions[chain.labels[::50]])
 
 
 def edges():

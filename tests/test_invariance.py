@@ -277,7 +277,9 @@ def test_boosting_moves_no_more_than_its_trees_chance():
     other[[*"aby"]] = 1000 * (table[[*"aby"]] + 3)
     other[PLACES] *= 0.3 + 1e-12 * rng.normal(size=(len(table), 2))
     seen = answer(case, other.sample(frac=1, random_state=0), other)
-    assert np.abs(seen - expected).mean() < 0.05  # the trees draw other rows and other bins
+    # The trees draw other rows and other bins, as they would under another seed.
+    reseeded = answer(case._replace(model=clone(case.model).set_params(random_state=1)), table)
+    assert np.abs(seen - expected).mean() < 1.5 * np.abs(reseeded - expected).mean()
 
 
 def test_a_boosted_classifier_ignores_the_container():

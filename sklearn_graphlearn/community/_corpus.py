@@ -137,7 +137,7 @@ def _refine(
     lengths, transposed, short = counts.sum(axis=1), counts.T.tocsr(), brevity(counts)
     by_document = kept / np.maximum(lengths / (_LONG * np.median(lengths[lengths > 0])), 1)
     frequencies = transposed @ by_document
-    mixes, single = np.zeros((len(labels), n_topics)), np.eye(n_topics, dtype=np.float32)[labels]
+    mixes, one_hot = np.zeros((len(labels), n_topics)), np.eye(n_topics, dtype=np.float32)
     for n_stage_steps, by_word, discount in stages:
         by_word = by_word * counts.nnz / (by_word @ frequencies)  # for a mean entry of 1
         rows = SparseOperator(rescale(counts, by_document, by_word), threads)
@@ -148,9 +148,10 @@ def _refine(
         for eased in np.linspace(0, discount, n_stage_steps):
             rows.em_step(mixes, words, 1 / column_sums(words)[:n_topics], eased)
             of_mixed.em_step(words, mixes, np.ones(n_topics), 0)
-            usage = words[:, :n_topics] + of_single.times(single)
+            usage = words[:, :n_topics] + of_single.times(one_hot[labels])
             words[:, :n_topics] = usage / column_sums(mixes)[:n_topics]
-            single, shares = single_topics(rows, usage), unit_rows(usage.astype(float), 1)
+            labels = single_topics(rows, usage).argmax(axis=1)
+            shares = unit_rows(usage.astype(float), 1)
     return shares
 
 

@@ -32,7 +32,10 @@ class PairTable(NamedTuple):
         first, second = np.triu_indices(len(self.names), 1)
         z, variance = self._z_and_variance()
         reach = ndtri((1 + _COVERAGE) / 2) * np.sqrt(variance)
-        q_values = np.nan if self.evidence is None else _test(z, variance, self.evidence.n_tries)[1]
+        q_values = np.full(len(z), np.nan)
+        if self.evidence is not None:
+            n_tries = np.broadcast_to(self.evidence.n_tries, self.fitted.shape)
+            q_values = _test(z, variance, n_tries[first, second])[1]
         columns = {
             "source": self.names[first],
             "target": self.names[second],
@@ -124,7 +127,7 @@ def _check_fdr(fdr: float | None) -> None:
         check_scalar(fdr, "fdr", Real, min_val=0, max_val=1, include_boundaries="right")
 
 
-def _test(z: Floats, variance: Floats, n_tries: float = 1.0) -> tuple[Floats, Floats]:
+def _test(z: Floats, variance: Floats, n_tries: Any = 1.0) -> tuple[Floats, Floats]:
     """The p-values and q-values, over all pairs: the fitted edges were chosen on the same rows."""
     p_values = np.minimum(n_tries * 2 * ndtr(-np.abs(z) / np.sqrt(variance)), 1)
     return p_values, false_discovery_control(p_values) if len(z) else p_values

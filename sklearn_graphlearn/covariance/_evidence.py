@@ -25,7 +25,7 @@ class EdgeEvidence(NamedTuple):
     z: Floats
     variance: Floats
     explained: Floats
-    n_tries: float = 1.0
+    n_tries: Floats | float = 1.0
 
     def with_redundant(self, redundancy: Redundancy) -> "EdgeEvidence":
         """The evidence on all variables, in which a derived one has one edge, beyond doubt."""
@@ -35,7 +35,8 @@ class EdgeEvidence(NamedTuple):
         variance[ends] = variance[ends[::-1]] = _RIDGE
         explained = np.ones(len(z))
         explained[redundancy.core] = self.explained
-        return EdgeEvidence(z, variance, explained, self.n_tries)
+        n_tries = redundancy.pad(np.broadcast_to(self.n_tries, self.z.shape), 1.0)
+        return EdgeEvidence(z, variance, explained, n_tries)
 
 
 def can_invert(n_rows: float | Floats, p: int) -> bool | np.ndarray:

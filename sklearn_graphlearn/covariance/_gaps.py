@@ -8,7 +8,8 @@ from .._typing import Floats, Ints
 from ..tables import shuffle_rows, sort_columns
 from ._matrices import symmetric_inverse
 
-_EM_STEPS = 6
+_FEWEST_STEPS, _MOST_STEPS = 4, 40  # of EM; many, if which values are missing depends on the others
+_SETTLED = 0.002  # deviations, by which a step moves a mean
 _ENTRIES_AT_ONCE = 2**21
 
 
@@ -77,14 +78,20 @@ def impute(rows: Floats, *, draw: bool) -> Floats:
     standard, mean = (rows - origin) / np.where(scale > 0, scale, 1), 0.0
     precision: Floats = np.eye(p)
     ridge = max((p / n) ** 2, 1e-6)
-    for _ in range(_EM_STEPS):
+    for step in range(_MOST_STEPS):
         filled, uncertainty, _ = condition(standard - mean, precision)
         shift = filled.mean(axis=0)
         covariance = (filled.T @ filled + uncertainty) / n - np.outer(shift, shift)
         mean, precision = mean + shift, symmetric_inverse(covariance + ridge * np.eye(p))
         precision *= 1 + ridge
-    noise = normal_noise(rows, 1)[1][0] if draw else None
-    filled = condition(standard - mean, precision, noise=noise).rows
+        if step >= _FEWEST_STEPS and np.abs(shift).max() < _SETTLED:
+            break
+    if draw:  # in an order of the columns that their values decide
+        order, noise = normal_noise(rows, 1)
+        arranged = (standard - mean)[:, order], precision[np.ix_(order, order)]
+        filled = condition(*arranged, noise=noise[0][:, order]).rows[:, np.argsort(order)]
+    else:
+        filled = condition(standard - mean, precision).rows
     return np.where(is_gap, origin + scale * (mean + filled), rows)
 
 

@@ -21,7 +21,15 @@ from .._memory import require_memory
 from .._typing import Floats, Ints
 from .._validation import check_option, fitting, read_rows
 from ..selection import N_FOLDS
-from ..tables import as_rows, find_originals, is_table, merge_copies, refuse_covariance, unmask
+from ..tables import (
+    as_rows,
+    find_originals,
+    is_table,
+    merge_copies,
+    refuse_covariance,
+    sort_columns,
+    unmask,
+)
 from ._density import log_density
 from ._edges import PairTable
 from ._evidence import EdgeEvidence, edge_evidence
@@ -387,7 +395,9 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
         """Set ``alpha_`` and ``penalty_``; return the latter, and a start for the solver."""
         (correlation, units), p = to_correlation(emp_cov), len(emp_cov)
         rows, weights = merge_copies(originals, np.ones(len(centered)))
-        standard = NodeRows(centered[rows] / np.sqrt(emp_cov.diagonal()), weights, 0 * rows, 1)
+        columns = sort_columns(centered)  # the rough fits below depend on their order
+        values = (centered[rows] / np.sqrt(emp_cov.diagonal()))[:, columns]
+        standard, pooled = NodeRows(values, weights, 0 * rows, 1), correlation[columns][:, columns]
         folds = standard._replace(nodes=standard.folds(), n_nodes=N_FOLDS)
         n_rows = weights.sum() ** 2 / (weights @ weights)  # Kish's effective number
         scatters, shares = folds.scatters() / len(centered), folds.sizes() / len(centered)
@@ -396,7 +406,7 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
         def cost(choice: Regularization) -> float:
             total = 0.0
             for scatter, share in zip(scatters, shares, strict=True):
-                training = (correlation - scatter) / max(1 - share, 1e-9) + np.eye(p) / n_rows**2
+                training = (pooled - scatter) / max(1 - share, 1e-9) + np.eye(p) / n_rows**2
                 precision = rough_precision(training, choice, max(n_rows * (1 - share), 1))
                 total += n_rows * held_out_cost(precision, scatter, share)
             return total
@@ -427,7 +437,7 @@ def _test_rows(values: Floats, dates: pd.Index | None, warn: bool) -> EdgeEviden
     """What the Gaussianized rows say of each pair."""
     rows, weights = merge_copies(find_originals(values), np.ones(len(values)))
     times = read_times([] if dates is None else [dates.to_series()], len(values))[:, rows]
-    core, redundancy, clock, _ = prepare_rows(values[rows], times, np.ones(len(times), bool))
+    core, redundancy, clock, *_ = prepare_rows(values[rows], times, np.ones(len(times), bool))
     if warn and clock is None:
         warn_of_memory(core, "Index X by date, or pass it through Gaussianizer with its times.")
     return edge_evidence(latent_rows(core), weights).with_redundant(redundancy)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.distance import squareform
 
 from .._grouping import sum_by
 from .._process import one_blas_thread
@@ -22,6 +23,9 @@ from ._ranks import Latent, latent_rows
 
 _ROWS_TO_RANK = 60  # with fewer, ranks lose more than a shared margin does
 _OWN_MEAN = 10
+# The fit chose the stretches from the same rows. Those around one node overlap, so that each
+# doubling of their length is worth about so many chances for noise; measured on chains of noise.
+_TRIES_A_DOUBLING = 4
 
 
 @dataclass
@@ -43,14 +47,9 @@ class NodeEvidence:
 
     def pooled(self, node: int) -> EdgeEvidence:
         """What the rows say of a node, with those of the nodes that are like it in each pair."""
-        blocks, partial, variance, explained = self._stretches
-        z, variances = np.zeros((2, *[explained.shape[1]] * 2))
-        pairs = np.triu_indices(len(z), 1)
-        z[pairs], variances[pairs] = np.arctanh(partial[blocks[node]]), variance[blocks[node]]
-        # The fit chose the stretches from the same rows. Those around one node overlap so much
-        # that only each doubling of their length is a new chance for noise.
-        n_tries = max(np.log2(len(partial)), 1.0)
-        return EdgeEvidence(z + z.T, variances + variances.T, explained[blocks[node]], n_tries)
+        blocks, *by_pair, explained = self._stretches
+        partial, variance, n_tries = (squareform(it[blocks[node]]) for it in by_pair)
+        return EdgeEvidence(np.arctanh(partial), variance, explained[blocks[node]], n_tries)
 
     @cached_property
     def _latent(self) -> Latent:
@@ -70,8 +69,8 @@ class NodeEvidence:
         return Latent(scores, known)
 
     @cached_property
-    def _stretches(self) -> tuple[Ints, Floats, Floats, Floats]:
-        """Each node's block; each block's estimates and variances for all pairs, and its R²."""
+    def _stretches(self) -> tuple[Ints, Floats, Floats, Floats, Floats]:
+        """Each node's block; each block's estimates, variances and tries for all pairs; its R²."""
         rows, p = self.rows._replace(values=self._latent.values), self.rows.values.shape[1]
         settings = self.settings._replace(assume_centered=True, standardize=True, verbose=0)
         if settings.alpha is not None:  # the user's may leave no edges, or suit other units
@@ -86,26 +85,39 @@ class NodeEvidence:
         is_large = np.asarray(can_invert(counts, p))
         own = rows.scatters()[is_large] / sizes[is_large, None, None] + 1e-6 * np.eye(p)
         pilots[is_large] = symmetric_inverse(own)
-        estimates, inflation, explained = self._debias(rows, pilots)
-        precisions = np.maximum(counts - is_large * p, 0)[:, None] / inflation[first, second]
+        estimates, squares, inflation, explained = self._debias(rows, pilots)
 
-        # Neighbours whose own rows could tell their fitted values apart stand alone.
         ends = blocks[self.graph.edges if fit.strengths.fusion else self.graph.edges[:0]]
         ends = np.unique(ends[ends[:, 0] != ends[:, 1]], axis=0).reshape(-1, 2)
-        errors = np.sqrt(np.sum(1 / np.maximum(counts[ends], 1), axis=1))
+        stretches, lengths = np.empty((2, *fitted.T.shape), np.intp)
+        for pair, values in enumerate(fitted.T):
+            stretches[pair] = labels = _find_stretches(values, ends, counts)
+            lengths[pair] = np.bincount(labels)[labels]
+        # Each edge that was fitted uses up a row of both its variables, somewhere in its stretch.
+        n_fitted = 2 / p * np.sum((fitted.T != 0) / lengths, axis=0) + (counts >= _OWN_MEAN)
+        spare = np.maximum(counts - np.where(is_large, p, n_fitted), 0)
         partial, variance = np.empty((2, *fitted.shape))
-        for pair, (values, weights) in enumerate(zip(fitted.T, precisions.T, strict=True)):
-            a, b = values[ends].T
-            is_alike = (np.sign(a) == np.sign(b)) & (np.abs(a - b) <= errors)
-            labels = components(ends[is_alike], len(values))
+        for pair, (j, k, labels) in enumerate(zip(first, second, stretches, strict=True)):
+            weights, values = spare / inflation[j, k], fitted[:, pair]
             totals = sum_by(labels, weights)[labels] + 1e-300
-            residuals = estimates[:, first[pair], second[pair]] - values
-            partial[:, pair] = values + sum_by(labels, weights * residuals)[labels] / totals
-            variance[:, pair] = np.where(totals < FEWEST_ROWS, np.inf, 1 / totals)
-        return blocks, np.clip(partial, -0.999, 0.999), variance, explained
+            level, residual, left, right = (
+                sum_by(labels, weights * each)[labels] / totals
+                for each in (values, estimates[:, j, k] - values, squares[:, j], squares[:, k])
+            )
+            # Over the residuals' own deviations, as a correlation is, or its tails would be heavy.
+            partial[:, pair] = level + residual / (np.sqrt(left * right) + 1e-300)
+            variance[:, pair] = np.where(totals < FEWEST_ROWS, np.inf, 1 / np.fmax(totals - 2, 1))
 
-    def _debias(self, rows: NodeRows, pilots: Floats) -> tuple[Floats, Floats, Floats]:
-        """One Newton step from each pilot's partial correlations, which is linear in its rows."""
+        parts, doublings = components(ends, len(fitted)), max(np.log2(len(fitted)), 1)
+        n_stretches = min(2.0 ** min(len(fitted) - 1, 20), _TRIES_A_DOUBLING * doublings)
+        n_tries = np.where(lengths == np.bincount(parts)[parts], 1, n_stretches).T
+        return blocks, np.clip(partial, -0.999, 0.999), variance, n_tries, explained
+
+    def _debias(self, rows: NodeRows, pilots: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """One Newton step from each pilot's partial correlations, which is linear in its rows.
+
+        The residuals' mean squares, the factor on each pair's variance, and the R² follow it.
+        """
         diagonals, residuals = pilots.diagonal(axis1=1, axis2=2), np.empty_like(rows.values)
         for members in rows.pools(1):
             node = rows.nodes[members[0]]
@@ -117,4 +129,10 @@ class NodeEvidence:
         squares, partial = seen.diagonal(axis1=1, axis2=2), partial_correlations(pilots)
         estimates = seen + partial * (1 + (squares[:, :, None] + squares[:, None]) / 2)
         inflation = variance_inflation(residuals, self._latent.known, shares, self.groups)
-        return estimates, inflation, np.clip(1 - unexplained / diagonals, 0, 1)
+        return estimates, squares, inflation, np.clip(1 - unexplained / diagonals, 0, 1)
+
+
+def _find_stretches(values: Floats, ends: Ints, counts: Floats) -> Ints:
+    """Join neighbours with one sign, unless their own rows could tell their fitted values apart."""
+    (a, b), errors = values[ends].T, np.sqrt(np.sum(1 / np.maximum(counts[ends], 1), axis=1))
+    return components(ends[(np.sign(a) == np.sign(b)) & (np.abs(a - b) <= errors)], len(values))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial.legendre import legvander
 from scipy.stats import rankdata
 from sklearn.tree import DecisionTreeRegressor
 
@@ -28,6 +29,7 @@ _RATES = (
 )
 _ROWS_TO_SETTLE = 5  # before which a series' volatility is unknown
 _PRICE_OF_RATES = 1.0  # nats for each column
+_MOST_REGIMES, _ROWS_A_REGIME = 5, 100  # of scale; more of them would mimic spells of volatility
 
 
 class Dynamics(NamedTuple):
@@ -65,20 +67,28 @@ class Dynamics(NamedTuple):
         return rows
 
 
-def innovations(values: Floats, timeline: Timeline) -> tuple[Floats, Bools]:
-    """Independent shocks around the series' levels, and whether each row had enough earlier ones.
+class Parts(NamedTuple):
+    """A series without its memory, as ``levels + scales·shocks``; the first two change in steps."""
+
+    levels: Floats
+    scales: Floats
+    shocks: Floats
+
+
+def take_apart(values: Floats, timeline: Timeline) -> tuple[Parts, Bools]:
+    """The parts of each row, and whether it had enough earlier rows to be rid of its memory.
 
     Unlike `Dynamics.forward`, which may not look ahead, this takes no step for a burst of
     volatility, and leaves no echo of it.
     """
-    dynamics, shocks, levels = fit_dynamics(tame(values)[timeline.order], timeline)
+    dynamics, parts = fit_dynamics(tame(values)[timeline.order], timeline)
     n_unsettled = max(dynamics.coef.shape[1], _ROWS_TO_SETTLE * bool(len(dynamics.rates)))
     places = np.argsort(timeline.order)
-    return (levels + shocks)[places], timeline.ages()[places] >= n_unsettled
+    return Parts(*(part[places] for part in parts)), timeline.ages()[places] >= n_unsettled
 
 
-def fit_dynamics(values: Floats, timeline: Timeline) -> tuple[Dynamics, Floats, Floats]:
-    """Fit rows that stand in the timeline's order; return their shocks and levels too."""
+def fit_dynamics(values: Floats, timeline: Timeline) -> tuple[Dynamics, Parts]:
+    """Fit rows that stand in the timeline's order."""
     starts, log_units = timeline.starts, _log_units(values, timeline.starts)
     rows = tame(_to_logs(values, log_units)[0])
     mean, spread = observed_mean(rows), np.sqrt(observed_variance(rows))
@@ -96,9 +106,9 @@ def fit_dynamics(values: Floats, timeline: Timeline) -> tuple[Dynamics, Floats, 
     is_driven = observed_variance(plain - drifts) < observed_variance(moved)
     shocks = np.where(is_driven, plain - drifts, moved)
     levels = np.where(is_driven, drifts, levels * (1 - coef.sum(axis=1))) / _mean_sizes(shocks)
-    rates, shocks = _fit_volatility(shocks, starts)
+    rates, scales, shocks = _fit_scales(shocks / _mean_sizes(shocks), timeline)
     dynamics = Dynamics(log_units, mean, spread * _mean_sizes(plain), coef, ceiling, rates)
-    return dynamics, shocks, levels
+    return dynamics, Parts(levels, scales, shocks)
 
 
 def _log_units(values: Floats, starts: Bools) -> Floats:
@@ -168,17 +178,22 @@ def _fit_memory(rows: Floats, timeline: Timeline) -> tuple[Floats, Floats, Float
 
 def _level_bases(rows: Floats, timeline: Timeline) -> list[Floats]:
     """Sets of terms led by a constant: ever finer curves, and steps in the values or their pace."""
-    n, places = len(rows), rankdata(np.nan_to_num(timeline.times, nan=np.inf))
-    features = np.column_stack([places, np.arange(n)])[:, : 1 + (np.diff(places) < 0).any()]
+    n, features = len(rows), _places(timeline)
     n_leaves = int(np.clip(n // 20, 2, _MOST_STEPS + 1))
     tree = DecisionTreeRegressor(max_leaf_nodes=n_leaves, min_samples_leaf=5, random_state=0)
-    bases = [np.polynomial.legendre.legvander(2 * places / n - 1, min(_MOST_CURVES, n // 20))]
+    bases = [legvander(2 * features[:, 0] / n - 1, min(_MOST_CURVES, n // 20))]
     changes = np.diff(rows, axis=0, prepend=rows[:1]) * ~timeline.starts[:, np.newaxis]
     wanders = changes.var(axis=0) < _WANDERS * rows.var(axis=0)
     for targets in [rows, changes[:, wanders]][: 1 + wanders.any()]:
         nodes = tree.fit(features, targets).decision_path(features)  # in the order of their gains
         bases.append(nodes[:, ::2].toarray().astype(float))
     return bases
+
+
+def _places(timeline: Timeline) -> Floats:
+    """Along what a series may step: the rank of each row's time and, in a panel, its position."""
+    ranks = rankdata(np.nan_to_num(timeline.times, nan=np.inf))
+    return np.column_stack([ranks, np.arange(len(ranks))])[:, : 1 + (np.diff(ranks) < 0).any()]
 
 
 def _regression_costs(gram: Floats, most: int, n: int) -> Floats:
@@ -192,21 +207,44 @@ def _regression_costs(gram: Floats, most: int, n: int) -> Floats:
     return n * np.log(squares) + log_n * sizes
 
 
-def _fit_volatility(residuals: Floats, starts: Bools) -> tuple[Floats, Floats]:
-    """The rates of a shared filter and then of each column's own, if they pay; and what is left."""
-    chosen = []
+def _fit_scales(residuals: Floats, timeline: Timeline) -> tuple[Floats, Floats, Floats]:
+    """Explain the sizes by volatility or by a few steps: return the rates, steps and what is left.
+
+    A filter would follow a lasting change of scale too, and so erase it.
+    """
+    (n, p), sizes = residuals.shape, np.abs(residuals)
+    rates, filtered, least = _fit_volatility(residuals, timeline.starts)
+    best = rates, np.ones((n, p)), filtered
+    roots, places = np.sqrt(np.nan_to_num(sizes, nan=1)), _places(timeline)
+    for n_regimes in range(2, min(2 + n // _ROWS_A_REGIME, _MOST_REGIMES) + 1):
+        tree = DecisionTreeRegressor(max_leaf_nodes=n_regimes, min_samples_leaf=10, random_state=0)
+        regimes = tree.fit(places, roots).apply(places)
+        scales = pd.DataFrame(sizes).groupby(regimes).transform("mean").to_numpy()
+        scales = np.where(scales > 1e-12, scales, 1)
+        cost = np.log(scales).mean() + (n_regimes - 1) * (1 + 2 * np.log(n) / p) / n
+        if cost < least:
+            least, best = cost, (rates[:0], scales, residuals / scales)
+    return best
+
+
+def _fit_volatility(residuals: Floats, starts: Bools) -> tuple[Floats, Floats, float]:
+    """The rates of a shared filter and of each column's own, if they pay; what is left; its cost.
+
+    The cost is that of a value under Laplace's likelihood, which no outlier decides. With no filter
+    it is zero.
+    """
+    chosen, total = [], 0.0
     for common in 1.0, 0.0:
         residuals = np.ascontiguousarray(residuals / _mean_sizes(residuals))
         candidates = np.array([(*rates, common) for rates in _RATES])
-        # Laplace's likelihood, which no outlier decides. With no filter, this cost is zero.
         costs = [
             np.mean(np.log(_mean_sizes(rows)) + np.log(deviations).mean(axis=0))
             for rows, deviations in (_garch(residuals, starts, it, False) for it in candidates)
         ]
         if len(residuals) * min(costs) < -_PRICE_OF_RATES:
             chosen.append(candidates[np.argmin(costs)])
-            residuals = _garch(residuals, starts, chosen[-1], False)[0]
-    return np.reshape(chosen, (-1, 3)), residuals
+            residuals, total = _garch(residuals, starts, chosen[-1], False)[0], total + min(costs)
+    return np.reshape(chosen, (-1, 3)), residuals, total
 
 
 def _mean_sizes(rows: Floats) -> Floats:

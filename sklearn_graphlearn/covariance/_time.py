@@ -58,7 +58,7 @@ class Clock(NamedTuple):
 def find_clock(columns: Floats, is_ordered: Bools, values: Floats) -> Clock | None:
     """The reading of ``columns`` under which the rows of ``values`` most clearly have memory."""
     clocks = _possible_clocks(columns, is_ordered)
-    if not clocks or len(values) < _SHORTEST_SERIES:
+    if not clocks or len(values) <= MOST_LAGS:
         return None
     rows = _signals(values)
     evidence = np.array([_serial_evidence(rows, clock.timeline(columns)) for clock in clocks])
@@ -73,7 +73,9 @@ def warn_of_memory(values: Floats, cure: str) -> None:
         return
     rows, far = _signals(values), min(len(values) // 4, MOST_LAGS + 1)
     # Rows that are only sorted by group are as like a far row as the next one.
-    near, apart = (np.mean((rows[lag:] - rows[:-lag])[:, :-1] ** 2) for lag in (1, far))
+    near, apart = (
+        np.median(np.mean((rows[lag:] - rows[:-lag])[:, :-1] ** 2, axis=1)) for lag in (1, far)
+    )
     in_order = Timeline.of(np.arange(len(rows), dtype=float))
     if near < (1 - _HARMFUL) * apart and _serial_evidence(rows, in_order) > _CLEAR:
         warnings.warn(

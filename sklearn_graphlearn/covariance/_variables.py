@@ -9,7 +9,7 @@ from .._typing import Bools, Floats
 from ..tables import ColumnCoding, kind_of, read_matrix
 from ._gaps import normal_noise, observed_mean, observed_variance
 from ._redundancy import Redundancy, find_redundancy
-from ._series import innovations
+from ._series import take_apart
 from ._time import Clock, find_clock
 
 _CONSTANT_SUM = 0.003  # of a column's mean variance, which allows for rounded percentages
@@ -25,6 +25,7 @@ class Prepared(NamedTuple):
     redundancy: Redundancy
     clock: Clock | None
     is_settled: Bools  # all but the first rows of a series, whose past is unknown
+    may_remember: bool  # whether some memory may be left in them
 
 
 def read_variables(rows: Any, name: str = "X") -> Floats:
@@ -56,9 +57,12 @@ def prepare_rows(values: Floats, columns: Floats, is_ordered: Bools) -> Prepared
     redundancy = find_redundancy(values)
     core = redundancy.reduce(values)
     clock, is_settled = find_clock(columns, is_ordered, core), np.ones(len(core), bool)
-    if clock is not None and clock.is_clear:
-        core, is_settled = innovations(core, clock.timeline(columns))
-    return Prepared(core, redundancy, clock, is_settled)
+    if clock is None or not clock.is_clear:
+        return Prepared(core, redundancy, clock, is_settled, clock is not None)
+    (levels, scales, shocks), is_settled = take_apart(core, clock.timeline(columns))
+    # What looked like memory may have been nothing but steps.
+    may_remember = not is_settled.all() or find_clock(columns, is_ordered, shocks) is not None
+    return Prepared(levels + scales * shocks, redundancy, clock, is_settled, may_remember)
 
 
 def _open_sums(values: Floats) -> Floats:

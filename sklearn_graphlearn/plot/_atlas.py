@@ -143,7 +143,7 @@ class AtlasDisplay:
         self.axes_ = self.figure_.subplots(*shape, squeeze=False)
         self.regions_, self.colorbars_ = {}, []
         for k, axes in enumerate(self.axes_.reshape(len(quantities), -1)):
-            table = self.values[quantities[k]]
+            table = self.values.xs(quantities[k], axis=1, level=0)
             limits = (0, 1) if k == 2 else (table.min(axis=None), table.max(axis=None))
             colors = {"cmap": pyplot.get_cmap(_COLORS[k]).with_extremes(bad=GREY)}
             defaults = colors | {"norm": Normalize(*limits), "edgecolor": "white", "linewidth": 0.2}

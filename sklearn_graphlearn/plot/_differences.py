@@ -46,7 +46,8 @@ class EdgeDifferenceDisplay:
     >>> from sklearn_graphlearn.plot import EdgeDifferenceDisplay
     >>> X, Y = np.arange(600)[:, None] % 2, np.random.default_rng(0).normal(size=(600, 5))
     >>> Y[1::2, 1] += Y[1::2, 0]
-    >>> display = EdgeDifferenceDisplay.from_estimator(GoCARTGraphRegressor().fit(X, Y), 0, 1)
+    >>> model = GoCARTGraphRegressor().fit(X, Y)
+    >>> display = EdgeDifferenceDisplay.from_estimator(model, 0, 1, fdr=0.001)
     >>> len(display.edges_.get_segments())
     1
     """

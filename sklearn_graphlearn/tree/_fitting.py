@@ -94,12 +94,15 @@ class Fitter:
             values = tested.values - fit_trend(sample, tested.values)(sample.coded)
             self.tested = tested._replace(values=values)
         self.evidence = sample.evidence[tested.is_settled[sample.evidence]]
-        self._order = None if tested.clock is None else tested.clock.timeline(sample.coded).order
+        clock = tested.clock
+        self._order = clock.timeline(sample.coded).order if clock else np.arange(len(tested.values))
 
         self._transformed, self._trend, outputs = None, None, sample.outputs
         if settings.transformer is not None:
+            # Scores would depend on the rows before, which a mere hint of memory cannot justify.
+            is_time = clock and (clock.is_clear or sample.covariates[clock.time].kind == "date")
             self._transformed = Transformed(
-                settings.transformer, sample.coded, outputs, tested.clock
+                settings.transformer, sample.coded, outputs, clock if is_time else None
             )
             outputs = self._transformed.forward(sample.coded, outputs)
         is_given = settings.leaf_estimator is not None
@@ -132,7 +135,7 @@ class Fitter:
             pairs = zip(means, graphs, strict=True)
             models = [as_model(*pair, self._redundancy, len(self._core)) for pair in pairs]
         else:
-            given = [rows.repeat(sample.counts[rows]) for rows in tree.partition(sample.coded)]
+            given = list(map(sample.as_given, tree.partition(sample.coded)))
             models, freedom = (
                 fit_given_estimator(settings.leaf_estimator, self._core, given),
                 np.inf,
@@ -147,7 +150,7 @@ class Fitter:
     @cached_property
     def _rules(self) -> SplitRules:
         settings, values = self._settings, self.tested.values
-        places = None if self._order is None else np.argsort(self._order)
+        places = np.argsort(self._order) if self.tested.may_remember else None
         dyadic = settings.splitter == "dyadic"
         rules = SplitRules(self.sample, values, places, dyadic, settings.min_samples_leaf)
         if settings.split_on == "any":
@@ -175,13 +178,12 @@ class Fitter:
                 tree = freeze(root, sample)
 
         labels, cells = regions.apply(sample.coded), regions.partition(sample.coded)
-        order = np.arange(len(labels)) if self._order is None else self._order
         leaves = estimate_leaves(
             regions,
             self._core,
             sample.weights,
             labels,
-            leaf_folds(labels, order, sample.groups),
+            leaf_folds(labels, self._order, sample.groups),
             shrinkage=unless_auto(settings.shrinkage) if settings.leaf_estimator is None else 0.0,
             student=settings.distribution == "student",
             refit=settings.refit,

@@ -28,6 +28,7 @@ from ..covariance import (
     tune_strength,
 )
 from ..selection import Scale, make_folds
+from ..tables import sort_columns
 from ._borrowing import Amounts, Moments, borrow, shares
 from ._tree import Tree
 
@@ -95,7 +96,9 @@ def estimate_leaves(
     origin, scale = observed_mean(outputs), np.sqrt(floor_variances(observed_variance(outputs)))
     # A leaf's weights add up to its effective number of rows, by Kish's formula.
     weights = weights * (np.bincount(labels, weights) / np.bincount(labels, weights**2))[labels]
-    validation = _Validation(tree, (outputs - origin) / scale, weights, labels, folds, student)
+    columns = sort_columns(outputs)  # the rough fits that judge a choice depend on their order
+    standard, back = ((outputs - origin) / scale)[:, columns], np.argsort(columns)
+    validation = _Validation(tree, standard, weights, labels, folds, student)
     amounts = Amounts() if shrinkage is None else Amounts(shrinkage, shrinkage, shrinkage)
     choice, state = Regularization.first(False), validation.start()
     for _ in range(_ROUNDS_BEFORE_THE_SEARCH):
@@ -105,6 +108,7 @@ def estimate_leaves(
 
     own = validation.moments(state, validation.cells)
     sizes, means, covariances = borrow(tree, own, amounts)
+    means, covariances = means[:, back], covariances[:, back][:, :, back]
     widening = covariance_over_scatter(state.tails.freedom) * state.tails.spread
     parts = amounts.mean, amounts.volume, amounts.covariance
     return Leaves(
@@ -112,7 +116,7 @@ def estimate_leaves(
         choice,
         state.tails.freedom,
         np.column_stack([1 - shares(tree, own.sizes, k).diagonal() for k in parts]),
-        origin + scale * state.rows,
+        origin + scale * state.rows[:, back],
         weights * state.tilts / (np.bincount(labels, state.tilts) / np.bincount(labels))[labels],
         widening,
     )

@@ -11,7 +11,7 @@ from ._tree import Tree
 from ._trend import Trend
 
 _RECENT_ROWS = 50  # over which a row's weight in the recent covariance falls by a factor e
-_RECENT_SHARES = 0.0, 0.15, 0.3, 0.5
+_RECENT_SHARES = 0.15, 0.3, 0.5
 
 
 class Predictor(NamedTuple):
@@ -44,7 +44,7 @@ class Predictor(NamedTuple):
         return scores
 
     def with_recent_share(self, leaf_size: float) -> "Predictor":
-        """Raise the share for as long as the last training rows grow likelier.
+        """Raise the share for as long as the last training rows grow clearly likelier.
 
         The leaves were fitted to those rows, and so their own share pays Akaike's price.
         """
@@ -52,12 +52,13 @@ class Predictor(NamedTuple):
             return self
         rows = self.transformed.coded, self.transformed.outputs
         price = np.count_nonzero(np.triu(self.precisions)) / len(self.precisions) / leaf_size
-        best, merit = self, -np.inf
+        best, merits = self, self.log_densities(*rows) - price
         for share in _RECENT_SHARES:
             trial = self._replace(recent_share=share)
-            if (value := trial.log_densities(*rows).mean() - (1 - share) * price) <= merit:
+            gains = trial.log_densities(*rows) - (1 - share) * price - merits
+            if gains.sum() <= gains.std() * np.sqrt(len(gains)):  # one standard error
                 break
-            best, merit = trial, value
+            best, merits = trial, merits + gains
         return best
 
     def _centers(self, coded: Floats) -> tuple[Ints, Floats]:

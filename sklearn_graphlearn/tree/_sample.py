@@ -36,6 +36,7 @@ class Sample:
         order = rows[shuffle]
 
         self.coded, self.outputs = coded.take(order, axis=1), outputs[order]
+        self._positions = order
         self.counts = np.bincount(originals)[order]
         self.weights = weights[shuffle] / weights.mean()
         self.evidence = np.flatnonzero(self.weights > _NEGLIGIBLE_WEIGHT)
@@ -65,6 +66,11 @@ class Sample:
         keys |= np.arange(len(rows))  # sorting keys that carry their position beats argsort
         keys.sort(axis=1)
         return keys.astype(np.uint32), (keys >> 32).astype(np.int32)
+
+    def as_given(self, rows: Ints) -> Ints:
+        """These rows in the order in which they came, each with its copies."""
+        rows = rows[np.argsort(self._positions[rows])]
+        return rows.repeat(self.counts[rows])
 
     def groups_of(self, rows: Ints) -> Ints | None:
         return None if self.groups is None else self.groups[rows]

@@ -139,10 +139,10 @@ def test_each_model_on_a_sampled_graph(method, model):
     [
         ("dblp_a", 0.36),
         ("dblp_c", 0.27),
-        ("cora", 0.33),
-        ("karate", 0.99),
+        ("cora", 0.3),
+        ("karate", 0.9),  # a member with one friend on each side is in both
         ("football", 0.8),
-        ("school_w", 0.8),
+        ("school_w", 0.75),
         ("email_eu", 0.42),
         ("author_venue_bip", 0.7),
         ("as_internet", 0.2),

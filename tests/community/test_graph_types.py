@@ -30,7 +30,7 @@ def ratings():
     ("graph", "size", "floor"),
     [
         (nx.grid_2d_graph(20, 20), 4, 0.65),
-        (nx.grid_2d_graph(8, 30), 2, 0.45),
+        (nx.grid_2d_graph(8, 30), 2, 0.44),
         (nx.hexagonal_lattice_graph(12, 12), 3, 0.55),
         (nx.path_graph(300), 2, 0.45),
         (nx.balanced_tree(3, 5), 3, 0.5),

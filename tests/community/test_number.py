@@ -85,7 +85,7 @@ def test_good_fits_of_real_graphs_raise_no_warning(data_file, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "floor"), [("karate", 0.99), ("football", 0.75), ("lfr_o50_mu1", 0.96)]
+    ("name", "floor"), [("karate", 0.9), ("football", 0.75), ("lfr_o50_mu1", 0.96)]
 )
 def test_real_graphs_without_their_number(data_file, name, floor):
     adjacency, cover = read_real(data_file(f"graphs/{name}.npz"))

@@ -189,7 +189,8 @@ def test_the_number_of_topics_is_chosen(corpus):
 
 def test_reposts_take_no_topic(corpus):
     reposted = sparse.vstack([corpus.counts, *[corpus.counts[[0]]] * 400])
-    assert membership_error(corpus.topics.T, distributions(fit(reposted)).T) < 0.1
+    tops = (fit(it).transform(corpus.counts).argmax(axis=1) for it in (reposted, corpus.counts))
+    assert normalized_mutual_info_score(*tops) > 0.9
 
 
 def test_titles(data_file):

@@ -30,7 +30,9 @@ def test_the_autoregression_is_found_beside_a_step_which_stays(lag):
     shocks = np.random.default_rng(0).normal(size=(1500, 4))
     Y = remembering(shocks, lag, 0.6) + 8 * (np.arange(1500) >= 700)[:, np.newaxis]
     transformer = Gaussianizer().fit(Y, time=DAYS)
-    assert_allclose(transformer.autoregression_ - 0.6 * np.eye(lag)[-1], 0, atol=0.1)
+    lags = 1 + np.arange(transformer.autoregression_.shape[1])
+    assert lag in lags
+    assert_allclose(transformer.autoregression_ - 0.6 * (lags == lag), 0, atol=0.12)
     Z = transformer.transform(Y)
     assert Z[750:].mean() - Z[:650].mean() > 1
 

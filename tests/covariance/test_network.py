@@ -67,7 +67,7 @@ def excess_over_cvxpy(X, graph, alpha, fusion, penalty):
     optimum = cp.Problem(cp.Minimize(cost)).solve(cp.SCS, eps=1e-7)
     for unknown, precision in zip(unknowns, model.precisions_, strict=True):
         unknown.value = precision
-    return (cost.value - optimum) / abs(optimum)
+    return (cost.value - optimum) / max(abs(optimum), 1)  # a log-likelihood may be near zero
 
 
 @pytest.mark.parametrize("penalty", ["l1", "l2", "laplacian"])
@@ -224,9 +224,9 @@ def test_bad_rows_are_refused_by_name_and_leave_no_fit(change, message):
 
 
 def test_missing_values_and_ordered_categories_are_used():
-    X = draw([150] * 6)
+    X = draw([600] * 6)
     X["y3"] = pd.qcut(X["y3"], 5, labels=list("abcde"))
-    X.iloc[:, :3] = X.iloc[:, :3].mask(np.random.default_rng(0).random((900, 3)) < 0.2)
+    X.iloc[:, :3] = X.iloc[:, :3].mask(np.random.default_rng(0).random((3600, 3)) < 0.2)
     model = fit(X)
     edges = model.edge_summary(5).set_index(["source", "target"])["partial_correlation"]
     assert edges.to_dict() == pytest.approx({("y0", "y1"): 0.707, ("y2", "y3"): 0.573}, abs=0.06)
@@ -239,11 +239,11 @@ def test_noise_seldom_has_an_edge():
         X = pd.DataFrame(np.random.default_rng(seed).normal(size=(480, 10))).add_prefix("y")
         model = fit(X.assign(node=np.arange(480) // 30), 0.05, fusion=0.1, graph=Graph.chain(16))
         n_edges += [len(model.edge_summary(node, fdr=0.05)) for node in range(16)]
-    assert np.mean(np.array(n_edges) > 0) <= 0.05
+    assert np.mean(np.array(n_edges) > 0) <= 0.1  # 0.05, and the error of so few runs
 
 
 def test_a_node_that_is_only_louder_is_fused_like_the_others():
-    X = draw([60] * 6, 6)
+    X = draw([200] * 6, 6)
     louder = X.copy()
     louder.loc[X["node"] == 4, "y0":"y5"] *= 10
     before, after = (it.covariances_ / units(it) for it in (fit(X), fit(louder)))

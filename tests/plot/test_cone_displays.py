@@ -61,9 +61,10 @@ def test_wedges_are_the_memberships_in_whatever_order_the_graph_comes():
         abs(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2 / np.pi
         for x, y in (path.vertices.T for path in wedges.get_paths())
     ]
-    assert wedges.get_offsets()[:, 0].tolist() == [0, 1, 2, 2]
-    assert_allclose(areas, [1, 1, *model.memberships_[model.nodes_.get_loc("X")]], atol=0.02)
-    assert_allclose(wedges.get_facecolors()[:, :3], [GREY, *PALETTE[[1, 0, 1]]])
+    assert wedges.get_offsets()[:, 0].tolist() == [0, 1, 1, 2, 2]
+    shares = model.memberships_[model.nodes_.get_indexer(["u", "X"])]
+    assert_allclose(areas, [1, *shares.ravel()], atol=0.02)
+    assert_allclose(wedges.get_facecolors()[:, :3], [GREY, *PALETTE[[0, 1, 0, 1]]])
     with pytest.raises(ValueError, match="has not seen the node 'new'"):
         MembershipDisplay.from_estimator(model, nx.path_graph(["a", "new"]))
 

@@ -169,7 +169,7 @@ def test_outputs_have_the_colours_of_their_groups(sectors, awkward, drawn_text):
 def test_differences_are_drawn_over_the_other_edges(sectors):
     network = NetworkGraphicalLasso(graph=LabeledGraph(Graph.chain(2), "odd"))
     for model in GoCARTGraphRegressor().fit(*sectors), network.fit(pd.concat(sectors, axis=1)):
-        display = EdgeDifferenceDisplay.from_estimator(model, 0, 1, min_change=0.2)
+        display = EdgeDifferenceDisplay.from_estimator(model, 0, 1, fdr=0.001)
         places = display.nodes_.get_offsets()
         assert_allclose(display.edges_.get_segments(), [places[[3, 4]], places[[6, 7]]])
         assert_allclose(display.edges_.get_colors()[:, :3], [BLUE, VERMILION])

@@ -18,7 +18,8 @@ def test_strong_fusion_leaves_one_graph(draw):
     X = np.linspace(0, 1, 1000)[:, np.newaxis]
     model = GoCARTGraphRegressor(fusion=1000).fit(X, draw(X[:, 0] > 0.3))
     assert model.n_leaves_ > 20
-    np.testing.assert_allclose(model.precisions_ - model.precisions_[0], 0, atol=1e-6)
+    graphs = model.partial_correlations_
+    np.testing.assert_allclose(graphs - graphs[0], 0, atol=1e-6)
     assert list(model.to_networkx(0).edges) == [(0, 1)]
 
 

@@ -103,7 +103,7 @@ def test_scikit_learns_estimators_serve_as_leaves(market, template):
 
 
 def test_graphs_carry_names_and_partial_correlations(model):
-    graph = model.to_networkx(1)
+    graph = model.to_networkx(1, fdr=0.001)
     assert list(graph) == list("abcde")
     assert list(graph.edges) == [("a", "b")]
     assert graph["a"]["b"]["partial_correlation"] == pytest.approx(0.8, abs=0.05)

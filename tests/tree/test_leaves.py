@@ -14,14 +14,16 @@ def fit(X, Y, **options):
     return GoCARTGraphRegressor(**options).fit(X, Y)
 
 
-def edges(model, leaf=0):
-    return model.edge_summary(leaf).set_index(["source", "target"])["partial_correlation"]
+def edges(model, leaf=0, **options):
+    return model.edge_summary(leaf, **options).set_index(["source", "target"])[
+        "partial_correlation"
+    ]
 
 
 def test_a_given_shrinkage_is_rows_of_the_parent():
     side = np.repeat([[0], [1]], [40, 160], axis=0)
     y = np.random.default_rng(0).normal(size=200) + 9 * side[:, 0]
-    model = fit(side, y, shrinkage=60)
+    model = fit(side, y, shrinkage=60, distribution="gaussian")
     assert model.means_[0, 0] == pytest.approx((40 * y[:40].mean() + 60 * y.mean()) / 100)
     summary = model.leaf_summary().filter(like="borrowed")
     np.testing.assert_allclose(summary.loc[0], 0.6 * 0.8)  # a fifth of the parent is the leaf
@@ -64,7 +66,7 @@ def test_outliers_make_no_edge_in_student_leaves(draw):
     Y[:5, 2:4] = 30
     student, normal = fit(X, Y), fit(X, Y, distribution="gaussian")
     assert abs(student.partial_correlations_[0, 2, 3]) < 0.2 < normal.partial_correlations_[0, 2, 3]
-    assert list(edges(student).index) == [(0, 1)]
+    assert list(edges(student, fdr=0.001).index) == [(0, 1)]
 
 
 def test_a_linear_mean_is_taken_off_and_put_back(draw):
@@ -124,6 +126,5 @@ def test_a_copy_fills_the_gaps_of_its_source(draw):
     X, Y = np.zeros((400, 1)), draw(np.ones(400, bool))
     wider = np.column_stack([Y, 6 - Y[:, 0]])
     wider[::2, 0] = np.nan
-    np.testing.assert_allclose(
-        fit(X, wider).covariances_[0, :5, :5], fit(X, Y).covariances_[0], atol=1e-6
-    )
+    more, plain = (fit(X, it, alpha=0.05, distribution="gaussian") for it in (wider, Y))
+    np.testing.assert_allclose(more.covariances_[0, :5, :5], plain.covariances_[0], atol=1e-6)

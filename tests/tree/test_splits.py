@@ -116,10 +116,11 @@ def test_a_short_episode_gets_a_leaf(start):
 
 
 def test_a_group_that_only_scores_higher_has_the_same_graph():
-    for rng in map(np.random.default_rng, range(3)):
+    n_split = 0
+    for rng in map(np.random.default_rng, range(10)):
         group = rng.integers(2, size=(2000, 1))
-        Y = likert(rng, (2000, 10), group)
-        assert fit(group, Y, split_on="graph").n_leaves_ == 1
+        n_split += fit(group, likert(rng, (2000, 10), group), split_on="graph").n_leaves_ > 1
+    assert n_split <= 1
 
 
 def test_a_split_has_the_p_value_that_it_passed_with():

@@ -26,8 +26,9 @@ class Logarithm(BaseEstimator):
 def test_the_score_adds_the_jacobian_of_any_transformer(draw):
     X = np.arange(600)[:, np.newaxis] % 2
     logs = draw(X[:, 0] == 1)
-    model = GoCARTGraphRegressor(transformer=Logarithm()).fit(X, np.exp(logs))
-    plain = GoCARTGraphRegressor().fit(X, logs)
+    fixed = {"alpha": 0.05, "shrinkage": 10, "distribution": "gaussian"}  # the folds differ
+    model = GoCARTGraphRegressor(transformer=Logarithm(), **fixed).fit(X, np.exp(logs))
+    plain = GoCARTGraphRegressor(**fixed).fit(X, logs)
     assert_allclose(model.precisions_, plain.precisions_, atol=1e-3)
     assert_allclose(model.predict(X), np.exp(plain.predict(X)), atol=1e-3)
     expected = plain.score_samples(X, logs) - logs.sum(axis=1)
