@@ -17,6 +17,9 @@ LEVELS = ("coarse", "fine")
 TYPICAL_K = 10  # communities, for the steps that need a K before one is chosen
 _PRICE = 0.015  # of the largest saving, for each community
 _MAIN_SHARE = 0.5  # of what modules save, that the communities in the eigenvalues must save
+# Nats that groups of modules must save. With the seed's modules, a graph that has no such groups
+# saves up to 20, and one that has saves 45 or more.
+_GROUPED = 30.0
 
 
 class Choice(NamedTuple):
@@ -71,7 +74,7 @@ def _coarse_criterion(search: PartitionSearch, curve: Curve, most: int) -> pd.Se
     if (judge := search.judge.among(modules)) is not None:
         upper = Curve(judge)
         upper.descend(np.arange(modules.max() + 1), 2)
-        if max(upper.savings.values()) > DECISIVE:
+        if max(upper.savings.values()) > _GROUPED:
             criterion = _criterion(upper, _PRICE).loc[2:most]
             # Few modules are weak evidence, so fewer groups must be decisively better.
             count = criterion.index[criterion > criterion.max() - DECISIVE].max()

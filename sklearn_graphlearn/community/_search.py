@@ -14,7 +14,7 @@ K_RATIO = 1.25  # of one K on a curve to the next
 _RESOLUTIONS = 3.0 ** np.arange(8)
 _MODULES_A_COMMUNITY = 4  # in a start that leaves the merges some choice
 _WALK_PASSES = 2
-_STEEP = 0.8  # of the mean slope; planted graphs have 0.97 or more, and nested ones up to 0.7
+_STEEP = 0.9  # of the mean slope; planted graphs have 0.97 or more, and nested ones up to 0.82
 
 
 class PartitionSearch:
