@@ -2,8 +2,8 @@
 Predictions with intervals, from a raw table
 ============================================
 
-The boosted network lasso takes text and gaps as they come, and tunes itself. Here the price has a
-curve in the age that no linear model can follow, and is noisier for houses than for flats.
+The boosted network lasso takes text and missing values as they come, and tunes itself. Here the
+price has a curve in the age that no linear model can follow, and is noisier for houses than flats.
 """
 
 # %%
@@ -35,7 +35,7 @@ results["covered"] = results["price"].between(low, high)
 results.groupby("kind")[["width", "covered"]].mean().round(2)
 
 # %%
-# The lasso inside still gives a map of what a unit of area is worth.
+# The map shows what the whole model, trees included, pays for one more unit of area.
 figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4.2), layout="constrained")
 shown = results.assign(low=low, high=high)[:60].sort_values("predicted").reset_index()
 for (kind, rows), color in zip(shown.groupby("kind"), ["C0", "C1"], strict=True):

@@ -4,12 +4,12 @@ Climate graphs across North America
 
 Do greenhouse gases, temperatures and solar radiation depend on each other in the same way
 everywhere? The data are monthly, at 125 sites (Lozano et al., 2009). As Liu, Chen, Lafferty and
-Wasserman (2010) did, we use the years 1996 to 2002.
+Wasserman (2010) did, we use the years 1996 to 2002; they had 100 of the sites.
 """
 
 # %%
-# The covariates are the location. The outputs are 15 variables: UV is left out for its many gaps,
-# and the two measures of radiation above the atmosphere as well.
+# The covariates are the location. The outputs are 15 variables: UV is left out since it is often
+# missing, and the two measures of radiation above the atmosphere as well.
 import matplotlib.pyplot as plt
 import pandas as pd
 

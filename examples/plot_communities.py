@@ -13,7 +13,12 @@ import networkx as nx
 from sklearn_graphlearn import SVMConeCommunities
 from sklearn_graphlearn.datasets import make_overlapping_communities
 from sklearn_graphlearn.metrics import membership_rank_correlation
-from sklearn_graphlearn.plot import CommunityCountDisplay, ConeDisplay, MembershipDisplay
+from sklearn_graphlearn.plot import (
+    AdjacencyDisplay,
+    CommunityCountDisplay,
+    ConeDisplay,
+    MembershipDisplay,
+)
 
 novel = nx.les_miserables_graph()
 model = SVMConeCommunities(random_state=0).fit(novel)
@@ -35,6 +40,12 @@ plt.show()
 sizes = range(12, 72, 2)
 groups = nx.random_partition_graph(list(sizes), 0.5, 0.004, seed=0)
 MembershipDisplay.from_estimator(SVMConeCommunities(random_state=0).fit(groups), groups)
+plt.show()
+
+# %%
+# A dense graph would draw as a hairball. Its matrix, sorted by community, still shows the blocks.
+dense = nx.random_partition_graph([120, 80, 60, 40], 0.5, 0.2, seed=0)
+AdjacencyDisplay.from_estimator(SVMConeCommunities(random_state=0).fit(dense), dense)
 plt.show()
 
 # %%

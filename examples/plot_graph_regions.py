@@ -29,7 +29,7 @@ TreeDisplay.from_estimator(model)
 # The first leaf is one of the smallest, where the graph is hardest to estimate.
 true_precision = regions.precisions[regions.labels[model.apply(regions.data) == 0][0]]
 figure, (left, right) = plt.subplots(1, 2, figsize=(8, 4.8), layout="constrained")
-LeafGraphDisplay.from_estimator(model, 0, ax=left)
+LeafGraphDisplay.from_estimator(model, 0, positions="ring", ax=left)
 LeafGraphDisplay(true_precision, names=range(20), title="its true graph").plot(right)
 plt.show()
 

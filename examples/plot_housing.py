@@ -8,7 +8,7 @@ Boyd (2015), on their file.
 """
 
 # %%
-# About a sixth of the sales have no recorded size. An imputer fills the gaps, and hands on a table,
+# About a sixth of the sales have no recorded size. An imputer fills it in, and hands on a table,
 # so that the graph can find ``lat`` and ``lon`` by name.
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -69,7 +69,7 @@ plt.show()
 
 # %%
 # The numbers on the map are the rows of this table, whose models are in dollars. A neighbourhood
-# whose stability is under about 0.5 owes its outline to chance.
+# whose stability is 0.75 or more is firm, and one under 0.6 owes its outline to chance.
 regions.cluster_summary().round(2)
 
 # %%

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from sklearn_graphlearn import Graph, LabeledGraph, NetworkGraphicalLasso
-from sklearn_graphlearn.plot import LeafGraphDisplay
+from sklearn_graphlearn.plot import EdgeDifferenceDisplay, LeafGraphDisplay
 
 stocks = [f"{sector} {k}" for sector in ("bank", "energy", "tech", "retail") for k in (1, 2, 3)]
 days = pd.bdate_range("2020-01-01", "2023-12-31")
@@ -37,9 +37,10 @@ months = returns["month"].unique()
 chain = Graph.from_edgelist(list(pairwise(months)))
 model = NetworkGraphicalLasso(graph=LabeledGraph(chain, "month")).fit(returns)
 
+sector_of = {stock: stock.split()[0] for stock in stocks}
 figure, axes = plt.subplots(1, 3, figsize=(12, 4.8), layout="constrained")
 for month, ax in zip(["2020-06", "2021-06", "2023-06"], axes, strict=True):
-    LeafGraphDisplay.from_estimator(model, month, ax=ax)
+    LeafGraphDisplay.from_estimator(model, month, groups=sector_of, ax=ax)
 
 # %%
 # The strongest links between sectors, month by month:
@@ -55,4 +56,6 @@ plt.show()
 
 # %%
 # What differs between the first two years, at a false discovery rate of 5%:
-model.edge_differences(list(months[:12]), list(months[12:24])).round(3)
+first, second = list(months[:12]), list(months[12:24])
+EdgeDifferenceDisplay.from_estimator(model, first, second, groups=sector_of)
+model.edge_differences(first, second).round(3)

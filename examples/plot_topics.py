@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 
 from sklearn_graphlearn import SVMConeTopics
-from sklearn_graphlearn.plot import ConeDisplay
+from sklearn_graphlearn.plot import ConeDisplay, TopicWordsDisplay
 
 themes = [
     "oven butter flour recipe sauce simmer dough garlic whisk roast pastry onion broth skillet "
@@ -35,10 +35,15 @@ documents = [
 print(documents[0][:90], "...")
 
 # %%
-# The estimator takes the place of ``LatentDirichletAllocation`` after a vectoriser.
-model = make_pipeline(CountVectorizer(), SVMConeTopics(3, random_state=0)).fit(documents)
+# The estimator takes the place of ``LatentDirichletAllocation`` after a vectoriser, and can choose
+# the number of topics.
+model = make_pipeline(CountVectorizer(), SVMConeTopics("auto", random_state=0)).fit(documents)
 words = model[0].get_feature_names_out()
 model[-1].topic_summary(words, n_words=4)
+
+# %%
+# The words that set each topic apart:
+TopicWordsDisplay.from_estimator(model[-1], words)
 
 # %%
 # A word of one topic lies at its corner, a word of two on the side between theirs, and a word of
