@@ -61,7 +61,8 @@ def _ward(path: Path, n_clusters: int) -> Ints:
 
     scikit-learn's Ward takes no weights, and no nodes without rows.
     """
-    labels, means, masses = np.arange(path.graph.n_nodes), path.targets, path.masses
+    labels: Ints = np.arange(path.graph.n_nodes)
+    means, masses = path.targets, path.masses
     pairs = path.graph.edges[~path.is_deserted[path.graph.edges[:, 0]]]
     while len(pairs) and (spare := len(masses) - path.is_deserted.sum() - n_clusters):
         with np.errstate(divide="ignore"):  # a node without rows goes first
@@ -103,7 +104,7 @@ def _finest_pieces(stages: list[Stage], wanted: int) -> Ints:
 
     def count_pieces(stage: Stage) -> int:
         sizes = np.bincount(stage.labels)
-        count = np.count_nonzero(sizes >= _PIECE)
+        count = int(np.sum(sizes >= _PIECE))
         # In many columns the path leaps from single points to one cluster of most.
         return count if count >= wanted and 2 * sizes.max() <= sizes.sum() else 0
 

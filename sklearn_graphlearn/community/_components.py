@@ -117,9 +117,8 @@ def fit_left_out(adjacency: csr_array, fitted: list[PartFit], most: int) -> list
     labels = connected_components(part.network.adjacency, connection="strong")[1]
     sizes = np.bincount(labels)
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))
-    return [
-        PartFit(part, fit_whole(part.network, ranks.clip(max=min(np.sum(sizes > 2), most))[labels]))
-    ]
+    last = min(int(np.sum(sizes > 2)), most)
+    return [PartFit(part, fit_whole(part.network, ranks.clip(max=last)[labels]))]
 
 
 def assemble(

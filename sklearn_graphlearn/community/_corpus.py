@@ -9,7 +9,7 @@ from scipy.sparse import csc_array, csr_array
 from scipy.special import rel_entr
 
 from .._threads import Threads
-from .._typing import Floats, Ints
+from .._typing import Bools, Floats, Ints
 from ..selection import Scale, Verdict, search_line
 from ._cone import Cone, exact_cone, regress, soft_cone, unit_rows
 from ._likelihood import column_sums, floored_shares, posterior
@@ -21,6 +21,7 @@ _DISCOUNT = 10.0  # words, below which a topic's count in a document fades
 _LONG = 4  # times the median length, past which a document counts no more
 _SHORT = 8  # distinct words, at which a document is as likely to have one topic as a mix
 _COHERENT_WORDS, _DIVERSE_WORDS = 10, 25  # of each topic, as is usual for these two scores
+_CLEARLY = 1.5  # times as common; a word that all topics share strays less by chance
 _NUMBERS = Scale(step=1.25, low=2, high=100)  # of topics, to choose from
 _TIE = 1.05  # the criterion strays by about this ratio from one number to the next
 
@@ -70,11 +71,9 @@ def choose_topics(counts: csr_array, fit: Callable[[int], Topics]) -> tuple[Topi
             fits[count] = fit(count)
             usage, top = fits[count].usage, distinctive_words(fits[count].usage, _DIVERSE_WORDS)
             # In short texts most pairs never meet, which says little against them.
-            means = word_pair_scores(counts, usage).clip(0).mean(axis=1)
-            coherence, diversity = (
-                means @ usage.sum(axis=1) / usage.sum(),
-                len(np.unique(top)) / top.size,
-            )
+            coherence = coherences(counts, usage, least=0) @ usage.sum(axis=1) / usage.sum()
+            listed = top[_are_commoner(usage, top)]
+            diversity = len(np.unique(listed)) / max(len(listed), 1)
             table.loc[count] = coherence, diversity, coherence * diversity
         return table["criterion"][count]
 
@@ -98,8 +97,17 @@ def distinctive_words(usage: Floats, n_words: int) -> Ints:
     return np.argsort(np.where(usage > 0, -gains, np.inf), axis=1, kind="stable")[:, :n_words]
 
 
-def word_pair_scores(counts: csr_array, usage: Floats) -> Floats:
-    """A row a topic: the NPMI, over documents, of each pair of its distinctive words."""
+def _are_commoner(usage: Floats, words: Ints) -> Bools:
+    """Whether each topic's words are clearly commoner in it than in the other topics.
+
+    A topic that has few such words lists others after them, which must not count in its scores.
+    """
+    own, others = unit_rows(usage, 1), unit_rows(usage.sum(axis=0) - usage, 1)
+    return np.take_along_axis(own >= _CLEARLY * others, words, axis=1)
+
+
+def coherences(counts: csr_array, usage: Floats, least: float = -1) -> Floats:
+    """Each topic's mean NPMI, over documents, of the pairs of its distinctive words."""
     top = distinctive_words(usage, _COHERENT_WORDS)
     holds = csc_array(counts[:, top.ravel()].sign())
     blocks = [holds[:, columns] for columns in np.arange(top.size).reshape(top.shape)]
@@ -109,7 +117,9 @@ def word_pair_scores(counts: csr_array, usage: Floats) -> Floats:
     # Words that never meet score −1, and those that every document holds score 0.
     scores, some = np.where(joint > 0, 0.0, -1), (joint > 0) & (joint < 1)
     scores[some] = np.log(by_chance[some]) / np.log(joint[some]) - 1
-    return scores
+    is_own = _are_commoner(usage, top)
+    is_pair = is_own[:, first] & is_own[:, second]
+    return (scores.clip(least) * is_pair).sum(axis=1) / is_pair.sum(axis=1).clip(1)
 
 
 def brevity(counts: csr_array) -> Floats:
@@ -137,7 +147,8 @@ def _refine(
     lengths, transposed, short = counts.sum(axis=1), counts.T.tocsr(), brevity(counts)
     by_document = kept / np.maximum(lengths / (_LONG * np.median(lengths[lengths > 0])), 1)
     frequencies = transposed @ by_document
-    mixes, one_hot = np.zeros((len(labels), n_topics)), np.eye(n_topics, dtype=np.float32)
+    mixes: Floats = np.zeros((len(labels), n_topics))
+    one_hot = np.eye(n_topics, dtype=np.float32)
     for n_stage_steps, by_word, discount in stages:
         by_word = by_word * counts.nnz / (by_word @ frequencies)  # for a mean entry of 1
         rows = SparseOperator(rescale(counts, by_document, by_word), threads)

@@ -23,10 +23,10 @@ from ._corpus import (
     Topics,
     brevity,
     choose_topics,
+    coherences,
     distinctive_words,
     fit_topics,
     single_topics,
-    word_pair_scores,
 )
 from ._inputs import read_weights
 from ._likelihood import fit_rows
@@ -171,8 +171,7 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
             )
         usage = np.pad(topics.usage, [(0, n_empty), (0, 0)])
         self._n_features_out, self.components_ = self.n_components_, self._unit * usage
-        coherences = word_pair_scores(counts, topics.usage).mean(axis=1)
-        self._coherences = np.r_[coherences, np.full(n_empty, np.nan)]
+        self._coherences = np.r_[coherences(counts, topics.usage), np.full(n_empty, np.nan)]
         purity = unit_rows(usage.T, 1)
         self.anchor_words_ = np.argmax(usage.T * (purity >= 0.999 * purity.max(axis=0)), axis=0)
         self.embedding_ = unit_rows(topics.coordinates)

@@ -68,7 +68,7 @@ def embed_words(
 
 def _are_reposts(counts: csr_array, idf: Floats, leverages: Floats) -> Bools:
     """Mark sets of nearly equal documents that, between them, hold half a vector or more."""
-    rows = normalize(rescale(counts, leverages > 0, idf))
+    rows = normalize(rescale(counts, 1.0 * (leverages > 0), idf))
     alike = rows @ rows[np.argsort(-leverages)[:_N_SUSPECTS]].T.toarray() > _ALIKE
     return alike[:, (leverages @ alike > 0.5) & (alike.sum(axis=0) > 1)].any(axis=1)
 

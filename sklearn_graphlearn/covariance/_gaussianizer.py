@@ -128,7 +128,8 @@ class Gaussianizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         """
         with fitting(self):
             values, time = read_variables(read_rows(self, Y, reset=True), "Y"), _time(Y, y, time)
-            self._dynamics, self.autoregression_ = None, np.empty((values.shape[1], 0))
+            self._dynamics = None
+            self.autoregression_: Floats = np.empty((values.shape[1], 0))
             if time is None:
                 values = values[np.unique(find_originals(values))]
             else:
@@ -177,7 +178,7 @@ class Gaussianizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         """The scores, and the log of each one's slope, which is NaN where it is missing."""
         check_is_fitted(self)
         values = read_variables(read_rows(self, Y, reset=False), "Y")
-        log_slopes = np.zeros(values.shape)
+        log_slopes: Floats = np.zeros(values.shape)
         if self._dynamics is not None:
             timeline, places = _arrange(values, _time(Y, None, time), series)
             filtered = self._dynamics.forward(values[timeline.order], timeline.starts)

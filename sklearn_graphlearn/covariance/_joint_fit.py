@@ -60,6 +60,7 @@ def fit_nodes(rows: NodeRows, graph: Graph, settings: JointSettings) -> NodeMode
     is_chosen = settings.alpha is None or settings.fusion is None
     is_own = rows.counts() >= (_OWN_MEAN_TO_CHOOSE if is_chosen else _OWN_MEAN)
     noise = _ROUNDING * np.abs(rows.values).max(axis=0)
+    means: Floats
     if settings.assume_centered:
         means, is_own = np.zeros((graph.n_nodes, len(noise))), np.zeros_like(is_own)
     else:

@@ -89,7 +89,7 @@ def latent_rows(rows: Floats, cells: list[Ints] | None = None) -> Latent:
     values = np.where(is_drawn, _truncated(low, high, uniforms[-1]), values)
     for sweep in range(_SWEEPS):
         precision = ridge_inverse(values)
-        sizes = np.ones(len(rows))
+        sizes: Floats = np.ones(len(rows))
         if not is_seen.all():
             sizes = _row_sizes(values, precision, noise[sweep - 1, :, order[0]])
         for j in order[is_drawn.any(axis=0)[order]]:

@@ -305,7 +305,8 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
 
     def _slopes(self, X: Any, codes: Floats, terms: list[Term]) -> list[Floats]:
         """Return the change in `_explain` over a window around each row, for each unit of it."""
-        seen, filled, slopes = self._read(self._training_rows)[1], self._fill(codes), []
+        seen, filled = self._read(self._training_rows)[1], self._fill(codes)
+        slopes: list[Floats] = []
         for term in terms:
             ends = (0, term.level) if term.level else _window(term(filled), term(seen))
             lower, upper = codes.copy(), codes.copy()

@@ -65,7 +65,8 @@ class TableEncoder:
         self._design = Design(list(self._terms.values()), codes, weights)
         self._logs: dict[int, tuple[float, float]] = {}  # a feature's least value, and its unit
         inputs = [*map(Term, range(codes.shape[1])), *(t for t in self.units.values() if t.level)]
-        inputs += [Term(column, np.nan) for column in np.flatnonzero(np.isnan(codes).any(axis=0))]
+        incomplete = np.flatnonzero(np.isnan(codes).any(axis=0))
+        inputs += [Term(column, np.nan) for column in incomplete.tolist()]
         self._inputs = Design(inputs, self._cap(codes), weights)
 
     def code(self, X: Any) -> Floats:

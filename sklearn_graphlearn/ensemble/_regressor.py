@@ -100,7 +100,7 @@ class BoostedNetworkLassoRegressor(RegressorMixin, BaseBoostedNetworkLasso):
 
     def _choose_scale(self, training: Training, targets: Floats) -> tuple[LassoPath, Link, Floats]:
         y, weights, rows = targets[:, 0], training.weights, training.held_out
-        mean, floor = np.average(y, weights=weights), 0.0 if y.min() >= 0 else -np.inf
+        mean, floor = float(np.average(y, weights=weights)), 0.0 if y.min() >= 0 else -np.inf
         # No trend takes a prediction further from the targets than their range is long.
         low, high = max(y.min() - np.ptp(y), floor), y.max() + np.ptp(y)
 

@@ -76,7 +76,7 @@ class BoostingRows(NamedTuple):
 
     def take(self, rows: Ints) -> "BoostingRows":
         """Select rows."""
-        return BoostingRows(*(part[rows] for part in self))
+        return BoostingRows._make(part[rows] for part in self)
 
 
 class Boosting(NamedTuple):

@@ -331,7 +331,7 @@ def _without_copies(lasso: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any
     return _safe_indexing(X, rows), y[rows], weights
 
 
-def _read_size(value: Any, name: str, kind: type) -> Any:
+def _read_size(value: Any, name: str, kind: Any) -> Any:
     """Return a positive number of this kind, or None for "auto"."""
     if isinstance(value, str) and value == "auto":
         return None

@@ -28,7 +28,7 @@ def pose_regions(
         responses, weights = 2 * shares[trials > 0, None] - 1, trials[trials > 0]
         weights = weights * problem.weights.sum() / weights.sum()
     else:
-        merged = problem.design, problem.responses, each, problem.nodes
+        merged: tuple[np.ndarray, ...] = problem.design, problem.responses, each, problem.nodes
         rows, responses, weights, nodes = (part.repeat(repeats, axis=0) for part in merged)
 
     design, basis = standardize_design(rows, weights, lasso.fit_intercept)

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
 from .._typing import Floats, Ints
 from .._validation import check_option
@@ -171,7 +172,8 @@ class LeafGraphDisplay:
         }
         self.edges_ = LineCollection(self.lines(edges), **restyle(LineCollection, defaults, style))
         ax.add_collection(self.edges_, autolim=False)
-        dot, colors, self.legend_ = np.clip(width / p, 1, 6), "0.25", None
+        colors: str | Floats = "0.25"
+        dot, self.legend_ = np.clip(width / p, 1, 6), None
         if self.groups is not None:
             codes, labels = pd.factorize(as_labels(self.groups))
             dot, colors = 1.4 * dot, colors_of(codes)
@@ -185,7 +187,7 @@ class LeafGraphDisplay:
                 text.set(**LITERAL)
         self.nodes_ = draw_nodes(ax, places, s=dot**2, color=colors, zorder=3)
         ax.set(xlim=(-1.08, 1.08), ylim=(-1.08, 1.08), aspect="equal")
-        self.texts_ = []
+        self.texts_: list[Text] = []
         if self.names is not None and p <= _MOST_NAMES:
             self._write_names(self.names, places, dot)
         ax.set_title(self.title, fontsize="medium", **LITERAL)

@@ -129,7 +129,7 @@ class _Validation:
         self, tree: Tree, rows: Floats, weights: Floats, labels: Ints, folds: Ints, student: bool
     ) -> None:
         self.tree, self.rows, self.weights, self.student = tree, rows, weights, student
-        self.cells = np.split(
+        self.cells: list[Ints] = np.split(
             np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]
         )
         self.tests = [[it[folds[it] == fold] for it in self.cells] for fold in range(_N_FOLDS)]

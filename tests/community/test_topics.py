@@ -187,6 +187,15 @@ def test_the_number_of_topics_is_chosen(corpus):
     assert 4 in model.criterion_.index
 
 
+@pytest.mark.parametrize(("n_topics", "n_own_words"), [(3, 4), (5, 3), (4, 8), (7, 6)])
+def test_the_number_is_chosen_where_topics_have_few_words(n_topics, n_own_words):
+    own = np.kron(np.eye(n_topics), np.ones(n_own_words))
+    topics = np.column_stack([own, np.ones(n_topics)]) / (n_own_words + 1)
+    random = np.random.default_rng(0)
+    counts = random.multinomial(12, topics[random.integers(n_topics, size=100 * n_topics)])
+    assert fit(counts, "auto").n_components_ == n_topics
+
+
 def test_reposts_take_no_topic(corpus):
     reposted = sparse.vstack([corpus.counts, *[corpus.counts[[0]]] * 400])
     tops = (fit(it).transform(corpus.counts).argmax(axis=1) for it in (reposted, corpus.counts))
