@@ -60,6 +60,6 @@ pd.Series(
 # The first finding appears at this alpha, but it hangs on the penalty: with the alphas that the
 # estimator chooses, the pooled graph has the edge too. The second does not stand out.
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 5.2), layout="constrained")
-LeafGraphDisplay.from_estimator(pooled, 0, ax=left)
-LeafGraphDisplay.from_estimator(tree, sunlight(tree).argmax(), ax=right)
+LeafGraphDisplay.from_estimator(pooled, 0, positions="ring", ax=left)
+LeafGraphDisplay.from_estimator(tree, sunlight(tree).argmax(), positions="ring", ax=right)
 plt.show()

@@ -38,9 +38,9 @@ chain = Graph.from_edgelist(list(pairwise(months)))
 model = NetworkGraphicalLasso(graph=LabeledGraph(chain, "month")).fit(returns)
 
 sector_of = {stock: stock.split()[0] for stock in stocks}
-figure, axes = plt.subplots(1, 3, figsize=(12, 4.8), layout="constrained")
+figure, axes = plt.subplots(1, 3, figsize=(12, 4), layout="constrained")
 for month, ax in zip(["2020-06", "2021-06", "2023-06"], axes, strict=True):
-    LeafGraphDisplay.from_estimator(model, month, groups=sector_of, ax=ax)
+    LeafGraphDisplay.from_estimator(model, month, groups=sector_of, ax=ax).legend_.remove()
 
 # %%
 # The strongest links between sectors, month by month:

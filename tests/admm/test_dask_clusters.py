@@ -1,6 +1,7 @@
 """Clusters as they are run: adaptive, behind another address, and busy with other work."""
 
 import asyncio
+import gc
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV
 
 from sklearn_graphlearn import Graph, KNNGraph, NetworkLassoRegressor, losses, solve_network_lasso
+from sklearn_graphlearn.admm.distributed._part import Part
 from sklearn_graphlearn.admm.distributed._remote import RemoteParts
 from sklearn_graphlearn.datasets import make_city
 
@@ -69,6 +71,16 @@ def test_a_part_is_closed_before_its_keeper_would_close_it_too(client, monkeypat
     monkeypatch.setattr(client, "cancel", count_and_cancel)
     assert_solves()
     assert parts_left == [0]
+
+
+def test_a_worker_frees_its_part_after_the_solve(client):
+    def count_in_memory():
+        gc.collect()
+        return sum(type(it) is Part for it in gc.get_objects())
+
+    before = count_in_memory()
+    assert_solves()
+    wait_until(lambda: count_in_memory() <= before)
 
 
 def test_an_adaptive_cluster_keeps_its_workers_for_the_solve_and_no_longer(client, monkeypatch):
@@ -176,5 +188,5 @@ def test_dask_still_serves_handlers_that_are_added_to_a_worker(client):
     assert client.sync(first.rpc(second.address).double, number=2) == 4
     message = {"op": "double", "number": 3}
     assert client.sync(client.scheduler.proxy, worker=second.address, msg=message) == 6
-    del second.handlers["double"]
-    assert client.sync(client.scheduler.proxy, worker=second.address, msg=message) is None
+    unknown = {"op": "halve", "number": 3}
+    assert client.sync(client.scheduler.proxy, worker=second.address, msg=unknown) is None

@@ -3,7 +3,17 @@
 import asyncio
 from collections.abc import Sequence
 from threading import Condition
+from types import MethodType
 from typing import Any
+
+# Dask keeps for ever each handler that it has called, and a part's would keep the part's memory.
+# So it calls only this one, which looks the others up.
+FORWARD = "graphlearn_forward"
+
+
+async def _forward(worker: Any, to: str, **message: Any) -> Any:
+    handler = worker.handlers.get(to)
+    return None if handler is None else await handler(**message)
 
 
 class WorkerLostError(RuntimeError):
@@ -29,6 +39,7 @@ class Channel:
         self._count = 0  # messages may overtake one another, so they carry their swap's number
         self._arrival = Condition()
         self._error: Exception | None = None
+        worker.handlers[FORWARD] = MethodType(_forward, worker)
         worker.handlers[self._handlers[part]] = self._receive
 
     def swap(self, messages: dict[int, bytes]) -> dict[int, bytes]:
@@ -49,13 +60,13 @@ class Channel:
         self._fail(RuntimeError("The solve was abandoned."))
 
     async def _send(self, peer: int, number: int, message: bytes) -> None:
-        deliver = getattr(self._worker.rpc(self._addresses[peer]), self._handlers[peer])
+        deliver = getattr(self._worker.rpc(self._addresses[peer]), FORWARD)
         try:
-            await deliver(sender=self.part, number=number, message=message)
+            await deliver(to=self._handlers[peer], sender=self.part, number=number, message=message)
         except Exception:
             self._fail(WorkerLostError(self._addresses[peer]))
 
-    def _receive(self, sender: int, number: int, message: bytes) -> None:
+    async def _receive(self, sender: int, number: int, message: bytes) -> None:
         with self._arrival:
             self._messages[sender, number] = message
             self._arrival.notify()

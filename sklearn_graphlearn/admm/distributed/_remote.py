@@ -15,7 +15,7 @@ from typing import Any, Self
 from uuid import uuid4
 
 from ..._extras import import_extra
-from ._channel import Channel, WorkerLostError
+from ._channel import FORWARD, Channel, WorkerLostError
 from ._part import Part
 
 _POLL_SECONDS = 0.25  # between looks for a worker, or a client, that has gone
@@ -95,7 +95,8 @@ class RemoteParts:
         return list(self._client.sync(self._gather, calls))
 
     async def _ask(self, part: int, request: Any) -> Any:
-        address, message = self._addresses[part], {"op": self._names[part], "request": request}
+        address = self._addresses[part]
+        message = {"op": FORWARD, "to": self._names[part], "request": request}
         try:
             reply = await self._client.scheduler.proxy(worker=address, msg=message)
         except OSError as error:
