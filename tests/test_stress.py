@@ -74,6 +74,7 @@ def jobs():
         ),
         "Go-CART": (gl.GoCARTGraphRegressor(n_jobs=2), regimes, lambda m, *d: m.score_samples(*d)),
         "graphical lasso": (gl.StableGraphicalLasso(), regimes[1:], lambda m, X: m.precision_),
+        "Gaussianizer": (gl.Gaussianizer(), regimes[1:], lambda m, X: m.transform(X)),
         "network graphical lasso": (
             gl.NetworkGraphicalLasso(graph=LabeledGraph(Graph.chain(4), 0), n_jobs=2),
             (np.column_stack([np.arange(400) % 4, regions.target[:400]]),),

@@ -63,6 +63,24 @@ def fit_auto(n_communities, size):
     return lambda: SVMConeCommunities(random_state=0).fit(adjacency), lambda: leiden(adjacency)
 
 
+@case("communities, the fine level of 50", (2000, 20_000), "Leiden")
+def fit_fine(size):
+    adjacency, model = network(size, 50).adjacency, SVMConeCommunities(level="fine", random_state=0)
+    return lambda: model.fit(adjacency), lambda: leiden(adjacency)
+
+
+@case("communities with attributes: {}", SIZES, "the fit without", each=["numbers", "words"])
+def fit_attributes(kind, size):
+    truth, random = network(size), np.random.default_rng(0)
+    if kind == "numbers":
+        known = truth.memberships @ random.normal(size=(5, 10)) + random.normal(size=(size, 10))
+    else:
+        rates = 20 * truth.memberships @ random.dirichlet([0.1] * 500, 5)
+        known = sparse.csr_array(random.poisson(rates))
+    model = SVMConeCommunities(5, random_state=0)
+    return lambda: model.fit(truth.adjacency, attributes=known), fits(truth.adjacency, 5)[0]
+
+
 @case("communities, {}", (200, 30_000), "NMF", each=["directed", "bipartite"])
 def fit_one_way(kind, size):
     adjacency = sparse.csr_array(network(size).adjacency)
@@ -140,6 +158,12 @@ def corpus(size, n_topics):
 def topics(n_topics, size):
     X, peer = corpus(size, n_topics), NMF(n_topics, beta_loss=1, solver="mu", random_state=0)
     return lambda: SVMConeTopics(n_topics, random_state=0).fit(X), lambda: peer.fit(X)
+
+
+@case("topics, their number not told", (200, 20_000), "the fit that is told")
+def topics_auto(size):
+    X, models = corpus(size, 10), [SVMConeTopics(it, random_state=0) for it in ("auto", 10)]
+    return lambda: models[0].fit(X), lambda: models[1].fit(X)
 
 
 @case("topics, {}", (1, 2000, 20_000), "NMF.transform, KL", each=["transform", "perplexity"])

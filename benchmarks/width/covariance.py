@@ -7,9 +7,11 @@ import pandas as pd
 from sklearn.covariance import GraphicalLasso, GraphicalLassoCV
 from sklearn.metrics import precision_recall_fscore_support
 from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import QuantileTransformer
 from sklearn.tree import DecisionTreeRegressor
 
 from sklearn_graphlearn import (
+    Gaussianizer,
     GoCARTGraphRegressor,
     Graph,
     LabeledGraph,
@@ -116,7 +118,7 @@ def graphical_lasso_tuned(size):
     each=[
         ("split_on", "graph"),
         ("mean", "linear"),
-        ("distribution", "student"),
+        ("distribution", "gaussian"),
         ("fusion", "auto"),
     ],
 )
@@ -124,11 +126,11 @@ def fit_option(parameter, size):
     return fits(*regimes(size), **dict([parameter]))[0], fits(*regimes(size))[0]
 
 
-@case("Go-CART with {}", (300, 20_000), "the default fit", each=["gaps", "groups", "weights"])
+@case("Go-CART with {}", (300, 20_000), "the default fit", each=["missing", "groups", "weights"])
 def fit_untidy(kind, size):
     (X, Y), random = regimes(size), np.random.default_rng(0)
     arguments = {
-        "gaps": {
+        "missing": {
             "X": np.where(random.random(X.shape) < 0.05, np.nan, X),
             "y": np.where(random.random(Y.shape) < 0.05, np.nan, Y),
         },
@@ -137,6 +139,23 @@ def fit_untidy(kind, size):
     }[kind]
     model = GoCARTGraphRegressor(random_state=0)
     return lambda: model.fit(**{"X": X, "y": Y} | arguments), fits(X, Y)[0]
+
+
+def prices(size):
+    days = pd.DataFrame({"day": pd.date_range("2000", periods=size, freq="h")})
+    return days, np.exp(0.01 * regimes(size)[1].cumsum(axis=0))
+
+
+@case("Gaussianizer of {}", (300, 50_000), "QuantileTransformer", each=["rows", "prices"])
+def gaussianize(kind, size):
+    (X, Y), peer = prices(size), QuantileTransformer(n_quantiles=100, output_distribution="normal")
+    time = X["day"] if kind == "prices" else None
+    return lambda: Gaussianizer().fit_transform(Y, time=time), lambda: peer.fit_transform(Y)
+
+
+@case("Go-CART with a Gaussianizer", (300, 20_000), "the default fit")
+def fit_transformed(size):
+    return fits(*prices(size), transformer=Gaussianizer())[0], fits(*prices(size))[0]
 
 
 @case("Go-CART, edge_differences (outputs)", (10, 100), "the fit")
