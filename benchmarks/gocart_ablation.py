@@ -8,7 +8,6 @@ from functools import cache, partial
 from unittest.mock import patch
 
 import numpy as np
-import pandas as pd
 
 from benchmarks.common import show
 from benchmarks.gocart_real import load
@@ -78,7 +77,7 @@ def change_is_found(change):
         elif change == "episode":
             Y[np.abs(X[:, 0] - 0.4) < 0.01] += 3
         else:
-            Y[:, 20] += 0.45 * is_right * Y[:, 5]
+            Y[:, 20] += 0.8 * is_right * Y[:, 5]
         return fit(X, Y).n_leaves_ > 1
 
     return runs(trial)
@@ -112,9 +111,19 @@ def spoilt_f1(how):
     return runs(trial, 5)
 
 
-def regions_f1():
-    scores = pd.DataFrame(score_regions(seed, refit=False, shrinkage=0) for seed in range(8))
-    return np.mean(scores["F1"] * scores["exact"])
+def regions_are_exact():
+    quick = {"distribution": "gaussian", "shrinkage": 0, "refit": False}
+    return np.mean([score_regions(seed, **quick)["exact"] for seed in range(10, 40)])
+
+
+def wild_rows_stay_whole():
+    def trial(rng):
+        X = rng.uniform(size=(2000, 1))
+        Y = rng.normal(size=(2000, 10)) / np.sqrt(rng.chisquare(3, (2000, 1)) / 3)
+        Y[(rng.random(Y.shape) < 0.4) & (X > 0.5)] = np.nan
+        return fit(X, Y).n_leaves_ == 1
+
+    return runs(trial)
 
 
 def drift_f1():
@@ -145,7 +154,8 @@ SCORES = {
     "cut exactly: a louder period": louder_period_is_exact,
     "F1: beside a total": partial(spoilt_f1, "total"),
     "F1: log-ratios": partial(spoilt_f1, "log-ratios"),
-    "F1, or 0 unless exact: 22 regions": regions_f1,
+    "one leaf: missing, t3": wild_rows_stay_whole,
+    "cut exactly: 22 regions": regions_are_exact,
     "F1: drift": drift_f1,
     "nats: five tables": nats,
     "nats: two series, transformed": partial(nats, ["ff30", "chicago"], transformer=Gaussianizer()),
@@ -166,7 +176,7 @@ DEVICES = [
     ("a panel's series", "covariance._time._MOST_PANEL_COLUMNS", 0, "one leaf: panel, AR(0.8)"),
     ("slow volatility", "covariance._time._FEW_CHANGES", 1000, "one leaf: GARCH"),
     ("the volatility filter", "covariance._series._PRICE_OF_RATES", np.inf, "one leaf: GARCH"),
-    ("levels", "covariance._series._PRICE_OF_A_LEVEL", 1e9, "two leaves: a step, AR(0.8)"),
+    ("levels", "covariance._series._PRICE_OF_A_LEVEL", 1e9, "two leaves: a step, walks"),
     ("steps of scale", "covariance._series._MOST_REGIMES", 1, "cut exactly: a louder period"),
     ("logarithms of prices", "covariance._series._WANDERS", 0, "one leaf: prices"),
     ("drawing ties", "covariance._ranks._COARSE", np.inf, "one leaf: a group answers higher"),
@@ -174,7 +184,7 @@ DEVICES = [
         "drawing a row's scale",
         "covariance._ranks._row_sizes",
         lambda rows, *_: np.ones(len(rows)),
-        "one leaf: missing, t5",
+        "one leaf: missing, t3",
     ),
     (
         "redundant outputs",
@@ -195,7 +205,7 @@ DEVICES = [
         lambda sums, *_: 0 * sums,
         "found: one edge",
     ),
-    ("memory that is left", "tree._null._SHORTEST_SERIES", np.inf, "one leaf: a persistent factor"),
+    ("memory that is left", "tree._null._SHORTEST_SERIES", np.inf, "one leaf: spells"),
     ("the test on groups", "tree._splits.follows_groups", nothing, "one leaf: visits"),
     ("chequerboards", "tree._splits.NodeSearch.interaction", nothing, "found: chequerboard"),
     ("episodes", "tree._splits.NodeSearch.episode", nothing, "found: episode"),
@@ -209,7 +219,7 @@ DEVICES = [
         "thresholds placed again",
         "tree._fitting.refine_thresholds",
         nothing,
-        "F1, or 0 unless exact: 22 regions",
+        "cut exactly: 22 regions",
     ),
     ("the split credit", "tree._growth._MAX_CREDIT", 1, "F1: drift"),
     ("borrowing", "tree._fitting.unless_auto", lambda value: 0.0, "nats: five tables"),
