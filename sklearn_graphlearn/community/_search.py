@@ -72,6 +72,8 @@ class PartitionSearch:
 
         They must also save, since even a sparse random graph has modules that shorten a walk.
         """
+        if peak.max() + 1 >= most:
+            return peak
         judge, modules = self.judge, self._at_least(_MODULES_A_COMMUNITY * (peak.max() + 1))
         for _ in range(_WALK_PASSES):
             modules = shorten_walk(judge.graph, modules)
