@@ -71,11 +71,11 @@ def boosted_on(table, test):
 
 
 def processes():
-    """Gaussian processes are slow: GPBoost gets the tables of up to 1,200 rows."""
+    """Gaussian processes are slow: GPBoost gets the tables of up to 500 rows."""
     rows = []
     for name in SMALL + LARGE:
         table, models = Table.read(name), {"ours": boosted_on, "kriging": spatial_peers.kriging_on}
-        if len(table.y) <= 1200:
+        if len(table.y) <= 500:
             models["GPBoost"] = spatial_peers.gpboost_on
         y = np.concatenate([table.y[test] for test in table.tests()])
         errors = {
