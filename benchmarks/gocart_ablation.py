@@ -26,11 +26,12 @@ from testbed.gocart import (
     with_step,
 )
 
+QUICK = {"distribution": "gaussian", "shrinkage": 0, "refit": False}
+
 
 def fit(X, Y, groups=None, **options):
     """The tree and its reported graphs, without the time that choosing a leaf's lasso takes."""
-    quick = {"distribution": "gaussian", "shrinkage": 0, "refit": False}
-    return GoCARTGraphRegressor(**quick, **options).fit(X, Y, groups=groups)
+    return GoCARTGraphRegressor(**QUICK, **options).fit(X, Y, groups=groups)
 
 
 def runs(trial, n_runs=20):
@@ -112,8 +113,7 @@ def spoilt_f1(how):
 
 
 def regions_are_exact():
-    quick = {"distribution": "gaussian", "shrinkage": 0, "refit": False}
-    return np.mean([score_regions(seed, **quick)["exact"] for seed in range(10, 40)])
+    return np.mean([score_regions(seed, **QUICK)["exact"] for seed in range(10, 40)])
 
 
 def wild_rows_stay_whole():

@@ -229,7 +229,8 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
             A row a topic: its ``share`` of the corpus, its ``anchor_word``, and its ``top_words``,
             which rank by ``p(word | topic)·log(p(word | topic) / p(word))``. Its ``coherence`` is
             the mean normalised pointwise mutual information (NPMI) of the first ten in the training
-            documents: 0 if they meet by chance, and 1 if they always come together.
+            documents: 0 if they meet by chance, and 1 if they always come together. A word that is
+            not clearly commoner in the topic than in the others does not count.
         """
         check_is_fitted(self)
         check_scalar(n_words, "n_words", Integral, min_val=0)
