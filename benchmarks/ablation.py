@@ -22,8 +22,8 @@ import pandas as pd
 from benchmarks.common import show
 from benchmarks.solver_suite import FAMILIES
 from sklearn_graphlearn import Graph, solve_network_lasso
-from sklearn_graphlearn.admm._schedule import _deal
 from sklearn_graphlearn.admm._solve import CONVEX_PENALTIES, open_backend
+from sklearn_graphlearn.admm._topology import _deal
 from sklearn_graphlearn.admm.sweeps._cycle import Cycles
 from sklearn_graphlearn.admm.sweeps._groups import find_groups
 from sklearn_graphlearn.losses import as_block_loss
@@ -86,7 +86,7 @@ SWEEPS = {
     "restart from the mean": constant("LONG_RUN", np.inf),
     "shifts of components": without("admm.sweeps._level.translate", nothing),
     "steps of open edges": constant("OPEN_STEP", np.inf),
-    "balance of rho": without("admm.sweeps._step_size.StepSizes.balance", nothing),
+    "balance of rho": without("admm.sweeps._cycle.StepSizes.balance", nothing),
     "cap on rho": constant("MAX_STEP", 1e4),
     "anchor of rho": constant("ANCHOR", 0.0),
     "rise of rho on contraction": constant("CONTRACTED_STEP", 1.0),
@@ -106,7 +106,7 @@ SPLITTING = {
 }
 BOTH = {
     "float32": without("admm._convex._fits_float32", nothing),
-    "streams": without("admm._schedule._deal", deal_in_order),
+    "streams": without("admm._topology._deal", deal_in_order),
     "reordering": without("admm._topology._is_scattered", nothing),
 }
 

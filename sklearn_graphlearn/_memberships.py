@@ -14,6 +14,11 @@ def belongs(memberships: Floats) -> Bools:
     return (memberships > 0) & (2 * memberships >= memberships.max(axis=1, keepdims=True))
 
 
+def top_community(memberships: Floats) -> Ints:
+    """Each node's largest community, or -1 if it has none."""
+    return np.where(np.einsum("ij->i", memberships) > 0, memberships.argmax(axis=1), -1)
+
+
 def indicators(labels: Ints, dtype: DTypeLike = float) -> csr_array:
     """The memberships of a partition. Their transpose times rows sums those of each label."""
     return csr_array((np.ones(len(labels), dtype), labels, np.arange(len(labels) + 1)))

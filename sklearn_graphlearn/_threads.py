@@ -50,6 +50,11 @@ class Threads:
         others = [self._pool.submit(run, some) for some in runs[1:]]
         return run(runs[0]) + [outcome for future in others for outcome in future.result()]
 
+    def in_waves(self, function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+        """Likewise with one item a thread at a time, so that Ctrl-C gets through long ones."""
+        waves = [items[first : first + self.count] for first in range(0, len(items), self.count)]
+        return [outcome for wave in waves for outcome in self.map(function, wave)]
+
     def side_by_side(self, tasks: list[list[Call]]) -> list[Call]:
         """Return calls that do all the tasks, which do not depend on one another."""
         if self.count == 1 or len(tasks) < 2:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -39,10 +39,43 @@ def check_number(value: Any, name: str, *, allow_zero: bool) -> None:
         raise ValueError(f"{name} must be finite; got {value}.")
 
 
+def check_count(value: Any, name: str, least: int = 1) -> None:
+    """Refuse anything but an integer from ``least`` up."""
+    check_scalar(value, name, Integral, min_val=least)
+
+
+def check_flags(estimator: Any, *names: str) -> None:
+    """Refuse anything but True or False for these parameters."""
+    for name in names:
+        check_scalar(getattr(estimator, name), name, (bool, np.bool_))
+
+
+def read_strength(value: Any, name: str) -> float | None:
+    """Return a number from zero up, or None for "auto"."""
+    if _is_auto(value, name):
+        return None
+    check_number(value, name, allow_zero=True)
+    return float(value)
+
+
+def read_count(value: Any, name: str) -> int | None:
+    """Return a positive integer, or None for "auto"."""
+    if _is_auto(value, name):
+        return None
+    check_count(value, name)
+    return int(value)
+
+
+def _is_auto(value: Any, name: str) -> bool:
+    if isinstance(value, str):
+        check_option(value, name, ["auto"])
+    return isinstance(value, str)
+
+
 def check_fraction(value: Any, name: str) -> None:
     """Refuse anything but a number strictly between 0 and 1."""
     if not 0 < check_scalar(value, name, Real) < 1:
-        raise ValueError(f"{name} must lie between 0 and 1, such as 0.9; got {value}.")
+        raise ValueError(f"{name} must be between 0 and 1; got {value}.")
 
 
 def check_option(value: Any, name: str, options: Collection[str]) -> None:

@@ -13,8 +13,7 @@ from .._threads import Threads
 from .._typing import Floats, Ints
 from ..losses import BlockLoss, Scale
 from . import _constants as tuning
-from ._schedule import Schedule, plan
-from ._topology import Topology
+from ._topology import Schedule, Topology, plan
 from .penalties import EdgePenalty, NodePenalty
 
 _RESOLUTION, _ROUNDING = np.sqrt(np.finfo(float).eps), 64 * np.finfo(float).eps

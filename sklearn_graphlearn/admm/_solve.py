@@ -5,18 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_scalar
 
 from .._memory import check_memory
 from .._process import ProgressBar
 from .._threads import Threads
 from .._typing import Floats, Ints
-from .._validation import check_number, check_option
+from .._validation import check_count, check_number, check_option
 from ..graph import Graph, as_graph
 from ..losses import NodeLoss, SquaredDistance, as_block_loss
 from . import _constants as tuning
@@ -139,7 +137,7 @@ def solve_network_lasso(
     """
     check_number(alpha, "alpha", allow_zero=True)
     check_number(tol, "tol", allow_zero=False)
-    check_scalar(max_iter, "max_iter", Integral, min_val=1)
+    check_count(max_iter, "max_iter")
     if not isinstance(penalty, EdgePenalty):
         check_option(penalty, "penalty", PENALTIES)
     check_option(backend, "backend", ["threads", "dask"])

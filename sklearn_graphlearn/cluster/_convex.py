@@ -2,22 +2,30 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import ClusterMixin, clone
-from sklearn.utils import Bunch, Tags, check_scalar
+from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import Estimator
 from .._grouping import weighted_means
 from .._memory import require_memory
 from .._typing import Floats, Ints
-from .._validation import check_number, check_option, check_sample_weight, fitting, read_rows
+from .._validation import (
+    check_count,
+    check_flags,
+    check_number,
+    check_option,
+    check_sample_weight,
+    fitting,
+    read_rows,
+    read_strength,
+)
 from ..graph import (
-    Graph,
+    FittedGraphMixin,
     KNNGraph,
     LabeledGraph,
     RowMapper,
@@ -42,7 +50,7 @@ class _Prepared(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class ConvexClustering(ClusterMixin, Estimator):
+class ConvexClustering(FittedGraphMixin, ClusterMixin, Estimator):
     """Give each row a centroid, and pull neighbours' centroids together until they fuse.
 
     .. math:: \\sum_i \\tfrac12 s_i \\|x_i - u_i\\|_2^2
@@ -125,6 +133,8 @@ class ConvexClustering(ClusterMixin, Estimator):
     n_jobs: int | None = None
     backend: str = "threads"
     verbose: int = 0
+
+    _accepts = ("sparse",)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X.
@@ -224,31 +234,18 @@ class ConvexClustering(ClusterMixin, Estimator):
         )
 
     @property
-    def graph_(self) -> Graph:
-        """The fitted graph."""
-        return self.mapper_.listed_graph
-
-    @property
     def node_clusters_(self) -> Ints:
         """Each node's cluster, in the order of ``graph_``."""
         return self._node_labels[:-1][self.mapper_.listing_]
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _check_parameters(self) -> None:
-        if isinstance(self.alpha, str):
-            check_option(self.alpha, "alpha", ["auto"])
-        else:
-            check_number(self.alpha, "alpha", allow_zero=True)
+        read_strength(self.alpha, "alpha")
         if self.n_clusters is not None:
-            check_scalar(self.n_clusters, "n_clusters", Integral, min_val=1)
+            check_count(self.n_clusters, "n_clusters")
         check_option(self.penalty, "penalty", ("l2", "l1", "log"))
-        check_scalar(self.standardize, "standardize", (bool, np.bool_))
+        check_flags(self, "standardize")
         check_number(self.tol, "tol", allow_zero=False)
-        check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
+        check_count(self.max_iter, "max_iter")
 
     def _prepare(self, X: Any, sample_weight: Any) -> _Prepared:
         """Do all that does not depend on alpha."""

@@ -5,9 +5,8 @@ import numpy as np
 from .._grouping import connect, sum_by, weighted_means
 from .._kernel import kernel
 from .._typing import Floats, Ints
-from ..graph import Graph, contract
+from ..graph import Graph, contract, edge_lengths
 from ..regions import find_cut
-from ._path import edge_lengths
 from ._valleys import Cloud, has_valley
 
 _FEW = 20  # clusters, from which on they merge one pair at a time

@@ -7,7 +7,7 @@ import numpy as np
 from .._grouping import weighted_means
 from .._typing import Floats, Ints
 from ..admm import NetworkLassoResult, solve_network_lasso
-from ..graph import Graph, components, contract
+from ..graph import Graph, components, contract, edge_lengths
 from ..losses import SquaredDistance
 from ..selection import Scale
 
@@ -106,12 +106,6 @@ class Path:
             return 1.0
         pull = 2 * self.graph.weights.sum() / self.masses.sum()
         return float(np.median(lengths[lengths > 0]) / pull / 2)
-
-
-def edge_lengths(edges: Ints, points: Floats) -> Floats:
-    """Return the distance along each edge, with one column in memory at a time."""
-    first, second = edges.T.astype(np.intp, order="C")
-    return np.sqrt(sum(np.square(axis[first] - axis[second]) for axis in points.T.copy()))
 
 
 def heaviest_first(labels: Ints, masses: Floats) -> tuple[Ints, Floats]:

@@ -6,12 +6,12 @@ from scipy.spatial import KDTree
 
 from .._grouping import connect, sum_by, weighted_means
 from .._typing import Floats, Ints
-from ..graph import contract
+from ..graph import contract, edge_lengths
 from ..losses import LossKind, SmoothLoss
 from ..regions import RegionModels, find_regions, sort_rows
 from ..tables import center_and_spread, find_originals, merge_copies
 from ._linkage import Linkage
-from ._path import Path, Stage, edge_lengths, heaviest_first
+from ._path import Path, Stage, heaviest_first
 from ._valleys import Cloud, find_step
 
 _REACH = 20  # standard deviations, to which wild values are drawn in; nearer, they would pile up

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Ints
-from ._embedding import cone_labels
+from ._embedding import cone_labels, leading_spectrum
 from ._judge import DECISIVE
 from ._local_search import merge, renumber
 from ._network import Network
 from ._search import Curve, PartitionSearch
-from ._spectrum import leading_spectrum
 
 LEVELS = ("coarse", "fine")
 TYPICAL_K = 10  # communities, for the steps that need a K before one is chosen

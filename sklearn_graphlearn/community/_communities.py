@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +9,19 @@ import pandas as pd
 from scipy.sparse import csc_array, csr_array
 from sklearn import get_config
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import Estimator
-from .._memberships import MODELS, belongs
+from .._memberships import MODELS, belongs, top_community
 from .._memory import require_memory
 from .._process import ProgressBar
 from .._threads import Threads
 from .._typing import Floats, Ints
-from .._validation import check_number, check_option, draw_seed, fitting
+from .._validation import check_count, check_number, check_option, draw_seed, fitting, read_count
 from ..admm import solve_network_lasso
 from ..losses import SquaredDistance
+from ._attributes import telling_tokens
 from ._choice import LEVELS, TYPICAL_K
 from ._components import Factorization
 from ._cone import unit_rows
@@ -29,7 +29,6 @@ from ._fitting import GraphFitter, place_nodes
 from ._inputs import GRAPH_TYPES, Edges, NewEdges, locate, read_graph, read_new_edges
 from ._links import conductances, edge_log_likelihood, expected_weights, halves, read_pairs
 from ._models import as_degrees, as_memberships, column_scales
-from ._relevance import telling_tokens
 from ._tokens import Tokenizer, align
 
 _BYTES_A_MEMBERSHIP = 80  # at a fit's peak
@@ -159,24 +158,21 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         self
         """
         with fitting(self):
-            if isinstance(self.n_communities, str):
-                check_option(self.n_communities, "n_communities", ["auto"])
-            else:
-                check_scalar(self.n_communities, "n_communities", Integral, min_val=1)
+            count = read_count(self.n_communities, "n_communities")
             check_option(self.level, "level", LEVELS)
             check_option(self.model, "model", MODELS)
             check_option(self.method, "method", ("robust", "paper"))
             check_option(self.graph_type, "graph_type", GRAPH_TYPES)
             check_number(self.alpha, "alpha", allow_zero=True)
             seed = draw_seed(self.random_state)
-            edges = self._read(X)
+            edges = self._read(X, count)
             if attributes is not None:
                 if self.method == "paper":
                     raise ValueError("method='paper' reads no attributes; use method='robust'.")
                 attributes = align(attributes, edges.rows, len(edges.rows))
             bar = ProgressBar(total=3, desc="SVM-cone", unit="stage", disable=not self.verbose)
             with Threads(self.n_jobs) as threads, bar:
-                self._fit(edges, attributes, threads, seed, bar)
+                self._fit(edges, attributes, count, threads, seed, bar)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, *, attributes: Any = None) -> Floats:
@@ -212,7 +208,7 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
 
     def predict(self, X: Any, *, attributes: Any = None) -> Ints:
         """The top community of each new node, or -1; the arguments are as in `transform`."""
-        return _top_community(self._place(self._read_new(X, only_new=True), attributes))
+        return top_community(self._place(self._read_new(X, only_new=True), attributes))
 
     def score(self, X: Any, y: Any = None) -> float:
         """The log-likelihood of where the given edges go; on held-out edges, larger is better.
@@ -288,8 +284,8 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
             are most surely commoner in it than in the whole graph.
         """
         check_is_fitted(self)
-        check_scalar(n_nodes, "n_nodes", Integral, min_val=0)
-        check_scalar(n_attributes, "n_attributes", Integral, min_val=0)
+        check_count(n_nodes, "n_nodes", least=0)
+        check_count(n_attributes, "n_attributes", least=0)
         members = belongs(self.memberships_)
         purest = []
         for inside, purity in zip(members.T, self._purities().T, strict=True):
@@ -308,30 +304,26 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
             ]
         return pd.DataFrame(columns).rename_axis("community")
 
-    def _read(self, X: Any) -> Edges:
+    def _read(self, X: Any, count: int | None) -> Edges:
         ignores_arrows = self.method == "paper" and self.graph_type == "auto"
         edges = read_graph(X, "undirected" if ignores_arrows else self.graph_type)
         if self.method == "paper" and edges.graph_type != "undirected":
             raise ValueError("method='paper' is for undirected graphs; use method='robust'.")
-        if not isinstance(self.n_communities, str):
-            n_nodes = len(edges.rows)
-            if self.n_communities >= n_nodes:
-                raise ValueError(
-                    f"n_communities={self.n_communities} must be less than the number of nodes "
-                    f"(n_samples={n_nodes}). Lower it."
-                )
-            require_memory(
-                _BYTES_A_MEMBERSHIP * max(edges.matrix.shape) * int(self.n_communities),
-                f"{self.n_communities:,} memberships for each of {max(edges.matrix.shape):,} nodes",
-                "Lower n_communities.",
+        if count and count >= len(edges.rows):
+            raise ValueError(
+                f"n_communities={count} must be less than the number of nodes "
+                f"(n_samples={len(edges.rows)}). Lower it."
             )
+        if count:
+            n_nodes = max(edges.matrix.shape)
+            subject = f"{count:,} memberships for each of {n_nodes:,} nodes"
+            require_memory(_BYTES_A_MEMBERSHIP * n_nodes * count, subject, "Lower n_communities.")
         return edges
 
     def _fit(
-        self, edges: Edges, attributes: Any, threads: Threads, seed: int, bar: ProgressBar
+        self, edges: Edges, table: Any, count: int | None, threads: Threads, seed: int, bar: Any
     ) -> None:
-        self._tokenizer = None if attributes is None else Tokenizer.of(attributes)
-        count = None if isinstance(self.n_communities, str) else int(self.n_communities)
+        self._tokenizer = None if table is None else Tokenizer.of(table)
         fitter, n_main = GraphFitter(edges, count or TYPICAL_K, self.method, threads, seed), None
         if count:
             fit = fitter.fit(count)
@@ -341,9 +333,9 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
 
         tokens, self._is_used = csr_array((len(edges.rows), 0)), np.zeros(0, bool)
         if self._tokenizer:
-            tokens = self._tokenizer(attributes)
+            tokens = self._tokenizer(table)
             self._is_used = fitter.useful_tokens(tokens, self._tokenizer)
-            names = getattr(attributes, "columns", pd.RangeIndex(attributes.shape[1]))
+            names = getattr(table, "columns", pd.RangeIndex(table.shape[1]))
             used = np.unique(self._tokenizer.columns[self._is_used])
             self.used_attributes_ = names[used].tolist()
         if self._is_used.any():
@@ -368,7 +360,7 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         factors = self._arrange(fit.factors)
         mixes = self._smooth(factors, edges.to_adjacency()) if self.alpha > 0 else factors
         memberships = as_memberships(self.model, mixes)
-        degrees, labels = as_degrees(self.model, factors, memberships), _top_community(mixes)
+        degrees, labels = as_degrees(self.model, factors, memberships), top_community(mixes)
         if self.n_communities != "auto":
             _warn_if_ill_fitting(memberships, fit.n_standing_out, edges, self.alpha)
 
@@ -454,10 +446,6 @@ class SVMConeCommunities(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         tags.input_tags.pairwise = self.graph_type != "bipartite"
         return tags
-
-
-def _top_community(mixes: Floats) -> Ints:
-    return np.where(np.einsum("ij->i", mixes) > 0, mixes.argmax(axis=1), -1)
 
 
 def _warn_if_ill_fitting(

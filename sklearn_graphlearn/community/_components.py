@@ -12,6 +12,7 @@ from .._grouping import group
 from .._threads import Threads
 from .._typing import Bools, Floats, Ints
 from ._cone import Cone, fit_svm, sample_rows, unit_rows
+from ._embedding import Spectrum
 from ._hanging import Core, find_core
 from ._methods import (
     ComponentFit,
@@ -21,11 +22,9 @@ from ._methods import (
     fit_robust,
     fit_whole,
 )
-from ._network import Network, dispersion_of
+from ._network import Network, capped, dispersion_of
 from ._products import SparseOperator, with_values
 from ._search import PartitionSearch
-from ._spectrum import Spectrum
-from ._weights import capped
 
 _FRAGMENT = 0.1  # a component with less than this share of an average community's nodes
 

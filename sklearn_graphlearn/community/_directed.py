@@ -14,15 +14,14 @@ from .._threads import Threads
 from .._typing import Floats
 from ._components import ComponentRule, Factorization
 from ._cone import SOFT_MARGIN, regress, sample_rows, soft_cone, unit_rows
+from ._embedding import Spectrum, gram, leading_spectrum
 from ._inputs import join_sides
 from ._judge import block_gain
 from ._likelihood import as_profiles, fit_disjoint, for_each_direction, log_prior_of
 from ._models import diagonal_scales
-from ._network import Network
+from ._network import Network, capped, weight_cap
 from ._products import SparseOperator
 from ._rules import SingleMembership
-from ._spectrum import Spectrum, gram, leading_spectrum
-from ._weights import capped, weight_cap
 
 _NEEDED_RATIO = 1.1  # times the likelihood of the undirected fit's labels
 

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, hstack
 
 from .._threads import Threads
 from .._typing import Bools, Floats, Ints
-from ._attributes import fit_attributes
+from ._attributes import fit_attributes, follow_graph
 from ._choice import TYPICAL_K, choose
 from ._components import (
     ComponentRule,
@@ -26,11 +26,10 @@ from ._embedding import is_too_many_for_cone
 from ._inputs import Edges, NewEdges
 from ._likelihood import refit_connectivity
 from ._methods import fit_partition
+from ._network import capped, weight_cap
 from ._products import SparseOperator
-from ._relevance import follow_graph
 from ._rules import WithAttributes
 from ._tokens import Tokenizer
-from ._weights import capped, weight_cap
 
 _MOST_MEMBERSHIPS = 3 * 10**7  # nodes times communities, that a chosen K may come to
 

@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import connected_components
 
 from .._memberships import indicators
 from .._typing import Bools, Floats, Ints
+from ._embedding import Spectrum, leading_spectrum
 from ._network import Network
-from ._spectrum import Spectrum, leading_spectrum
 
 _SMALL = 0.25  # of an average community's nodes
 _LOOSE = 0.1  # the share of its edges that may leave a piece that hangs

@@ -10,8 +10,8 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_non_negative
 
 from .._typing import Ints
-from ..graph import Graph, as_adjacency, is_graph_object
-from ..tables import as_labels, as_pandas, is_table, preview, spelling, unmask
+from ..graph import Graph, as_adjacency, is_graph_object, named_ends
+from ..tables import as_labels, as_pandas, is_table, preview, unmask
 
 GRAPH_TYPES = ("auto", "undirected", "directed", "bipartite")
 _MOST_BARE_COLUMNS = 3  # in a list of edges: two ends and a weight
@@ -119,15 +119,9 @@ def locate(labels: Any, nodes: pd.Index) -> Ints:
     if (positions < 0).any():
         raise ValueError(
             f"The nodes {preview(labels[positions < 0].unique())} are not among the fitted ones, "
-            f"{preview(nodes)}. Leave their pairs out, or fit a graph that holds them."
+            f"{preview(nodes)}. Leave them out, or fit a graph that holds them."
         )
     return positions
-
-
-def named_ends(table: pd.DataFrame) -> list[str]:
-    """The columns "source" and "target", however they are spelt; none unless both are there."""
-    names = {spelling(name): name for name in table.columns if isinstance(name, str)}
-    return [names["source"], names["target"]] if {"source", "target"} <= set(names) else []
 
 
 def _is_edge_list(graph: Any) -> bool:

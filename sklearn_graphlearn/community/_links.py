@@ -8,9 +8,9 @@ from scipy.sparse import csc_array, csr_array
 from sklearn.utils import gen_batches
 
 from .._typing import Floats, Ints
+from ..graph import named_ends
 from ..tables import as_pandas, is_table
 from ._cone import unit_rows
-from ._inputs import named_ends
 
 _UNEXPECTED = 0.02  # the share of a node's edges that may go anywhere
 

@@ -8,14 +8,8 @@ from scipy.sparse.linalg import eigsh
 from .._grouping import sum_by
 from .._memberships import indicators
 from .._typing import Floats, Ints
-from ._cone import (
-    Cone,
-    cone_around,
-    exact_cone,
-    paper_cone,
-    unit_rows,
-)
-from ._embedding import Embedding, embed, fit_cone
+from ._cone import Cone, cone_around, exact_cone, paper_cone, unit_rows
+from ._embedding import DENSE_NODES, Embedding, Spectrum, embed, fit_cone
 from ._likelihood import (
     as_affinities,
     as_profiles,
@@ -29,7 +23,6 @@ from ._models import diagonal_scales
 from ._network import Network
 from ._rules import MembershipRule, MixedMembership, Regression, SingleMembership
 from ._search import PartitionSearch
-from ._spectrum import DENSE_NODES, Spectrum
 
 _NEARLY_EXACT = 0.01  # of the graph's squared norm
 _UNEXPLAINED = 0.4  # of the rate of edges between a partition's communities

@@ -4,11 +4,10 @@ import numpy as np
 from scipy.special import entr
 
 from .._typing import Ints
-from ._embedding import cone_labels, is_too_many_for_cone
+from ._embedding import cone_labels, is_too_many_for_cone, leading_spectrum
 from ._judge import DECISIVE, Judge
 from ._local_search import find_modules, improve, merge, renumber, shorten_walk
 from ._network import Network
-from ._spectrum import leading_spectrum
 
 K_RATIO = 1.25  # of one K on a curve to the next
 _RESOLUTIONS = 3.0 ** np.arange(8)

@@ -2,14 +2,12 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._estimator import Estimator
@@ -17,7 +15,7 @@ from .._memory import require_memory
 from .._process import ProgressBar
 from .._threads import Threads
 from .._typing import Floats, Ints
-from .._validation import check_option, draw_seed, fitting
+from .._validation import check_count, draw_seed, fitting, read_count
 from ._cone import unit_rows
 from ._corpus import (
     Topics,
@@ -110,6 +108,8 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     n_jobs: int | None = None
     verbose: int = 0
 
+    _accepts = "sparse", "positive_only"
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the topics of a corpus.
 
@@ -129,11 +129,8 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         return self
 
     def _fit(self, X: Any) -> None:
-        if isinstance(self.n_components, str):
-            check_option(self.n_components, "n_components", ["auto"])
-        else:
-            check_scalar(self.n_components, "n_components", Integral, min_val=1)
-        check_scalar(self.max_iter, "max_iter", Integral, min_val=0)
+        count = read_count(self.n_components, "n_components")
+        check_count(self.max_iter, "max_iter", least=0)
         seed = draw_seed(self.random_state)
         counts = read_weights(X, "SVMConeTopics")
         if counts.nnz == 0:
@@ -153,15 +150,13 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
             bar.update()
             return topics
 
-        total = None if self.n_components == "auto" else 1
-        bar = ProgressBar(total=total, desc="SVM-cone", unit="fit", disable=not self.verbose)
+        bar = ProgressBar(total=count and 1, desc="SVM-cone", unit="fit", disable=not self.verbose)
         with Threads(self.n_jobs) as threads, bar:
-            if isinstance(self.n_components, str):
-                topics, self.criterion_ = choose_topics(counts, fit_number)
-                self.n_components_ = len(topics.usage)
+            if count:
+                topics = fit_number(count)
             else:
-                self.n_components_ = int(self.n_components)
-                topics = fit_number(self.n_components_)
+                topics, self.criterion_ = choose_topics(counts, fit_number)
+        self.n_components_ = count or len(topics.usage)
 
         if n_empty := self.n_components_ - len(topics.usage):
             warnings.warn(
@@ -233,7 +228,7 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
             not clearly commoner in the topic than in the others does not count.
         """
         check_is_fitted(self)
-        check_scalar(n_words, "n_words", Integral, min_val=0)
+        check_count(n_words, "n_words", least=0)
         if feature_names is None:
             feature_names = getattr(self, "feature_names_in_", range(self.n_features_in_))
         words = np.asarray(feature_names, dtype=object)
@@ -269,7 +264,7 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
             Row numbers in ``X``, the best first.
         """
         counts = self._read_new(X)
-        check_scalar(n_documents, "n_documents", Integral, min_val=0)
+        check_count(n_documents, "n_documents", least=0)
         lengths = counts.sum(axis=1)
         scores = self._topic_shares(counts).T * lengths / (lengths + np.median(lengths) + 1e-300)
         return np.argsort(-scores, axis=1, kind="stable")[:, :n_documents]
@@ -295,8 +290,3 @@ class SVMConeTopics(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
             short = brevity(rows.matrix)[:, None]
             weights = (1 - short) * unit_rows(mixes, 1) + short * single_topics(rows, usage)
         return unit_rows(np.pad(weights, [(0, 0), (0, self.n_components_ - n_topics)]), 1)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.positive_only = True
-        return tags

@@ -10,7 +10,6 @@ from ._density import (
 )
 from ._edges import PairTable
 from ._evidence import EdgeEvidence, edge_evidence
-from ._gaps import condition, impute, observed_mean, observed_variance
 from ._gaussianizer import Gaussianizer
 from ._graphical_lasso import StableGraphicalLasso, as_estimator
 from ._joint_fit import JointSettings, fit_nodes
@@ -22,6 +21,7 @@ from ._matrices import (
     symmetric_inverse,
     to_correlation,
 )
+from ._missing import condition, impute, observed_mean, observed_variance
 from ._network import NetworkGraphicalLasso
 from ._node_rows import NodeRows
 from ._pooling import NodeEvidence

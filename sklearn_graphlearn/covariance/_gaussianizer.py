@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import Estimator
@@ -106,6 +105,8 @@ class Gaussianizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     True
     """
 
+    _accepts = "allow_nan", "sparse"
+
     def fit(self, Y: Any, y: Any = None, *, time: Any = None, series: Any = None) -> Self:
         """Learn each column's memory, volatility and margin.
 
@@ -168,11 +169,6 @@ class Gaussianizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             return values
         timeline, places = _arrange(values, _time(Z, None, time), series)
         return self._dynamics.backward(values[timeline.order], timeline.starts)[places]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
 
     def _forward(self, Y: Any, time: Any, series: Any) -> tuple[Floats, Floats]:
         """The scores, and the log of each one's slope, which is NaN where it is missing."""

@@ -33,8 +33,8 @@ from ..tables import (
 from ._density import log_density
 from ._edges import PairTable
 from ._evidence import EdgeEvidence, edge_evidence
-from ._gaps import impute
 from ._matrices import floor_variances, partial_correlations, to_correlation
+from ._missing import impute
 from ._node_rows import NodeRows
 from ._ranks import latent_rows
 from ._selection import (

@@ -6,10 +6,10 @@ import numpy as np
 
 from .._typing import Bools, Floats, Ints
 from ..graph import Graph
-from ._gaps import impute
 from ._joint import JointFit, JointProblem, Strengths
 from ._joint_selection import JointChoice, choose_strengths
 from ._matrices import floor_variances
+from ._missing import impute
 from ._node_rows import NodeRows, coarsen_nodes, estimate_means, estimate_scales
 
 _OWN_MEAN, _OWN_MEAN_TO_CHOOSE = 2, 10  # the fewest rows from which a node takes its own mean

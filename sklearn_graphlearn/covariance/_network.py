@@ -2,22 +2,29 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any, Self
 
 import networkx as nx
 import numpy as np
 import pandas as pd
-from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import Estimator
 from .._memory import require_memory, solver_bytes
 from .._process import one_blas_thread
 from .._typing import Floats, Ints
-from .._validation import check_number, check_option, check_sample_weight, fitting, read_rows
+from .._validation import (
+    check_count,
+    check_flags,
+    check_number,
+    check_option,
+    check_sample_weight,
+    fitting,
+    read_rows,
+    read_strength,
+)
 from ..admm import equal_clusters
-from ..graph import Graph, RowMapper, Rows, new_mapper
+from ..graph import FittedGraphMixin, Graph, RowMapper, Rows, new_mapper
 from ..tables import as_labels, as_rows, find_originals, merge_copies, preview, refuse_covariance
 from ._density import log_density
 from ._edges import PairTable
@@ -52,7 +59,7 @@ class _Tests:
 
 
 @dataclass(eq=False, repr=False)
-class NetworkGraphicalLasso(Estimator):
+class NetworkGraphicalLasso(FittedGraphMixin, Estimator):
     """A sparse dependence graph at each node of a graph, each borrowing from its neighbours.
 
     This is the fused graphical lasso on a complete graph of groups, and the time-varying one on a
@@ -162,6 +169,8 @@ class NetworkGraphicalLasso(Estimator):
     n_jobs: int | None = None
     verbose: int = 0
 
+    _accepts = "allow_nan", "sparse"
+
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Estimate every node's graph.
 
@@ -187,7 +196,7 @@ class NetworkGraphicalLasso(Estimator):
             placed = placed._replace(nodes=nodes[nodes >= 0], n_nodes=graph.n_nodes)
             joined = self.mapper_.join_components(placed.counts() > 0)
             models = fit_nodes(placed, joined, settings)
-            listing, self.graph_ = self.mapper_.listing_, self.mapper_.listed_graph
+            listing = self.mapper_.listing_
             self.means_, self.precisions_ = models.means[listing], models.precisions[listing]
             self.covariances_ = symmetric_inverse(self.precisions_)
             entries = models.standard[listing].reshape(graph.n_nodes, -1)
@@ -304,35 +313,19 @@ class NetworkGraphicalLasso(Estimator):
         first, second = self._pairs(a, pool=False), self._pairs(b, pool=False)
         return first.edge_differences(second, fdr, min_change)
 
-    @property
-    def node_coordinates_(self) -> pd.DataFrame:
-        """Under `KNNGraph`, each node's location, under the user's column names."""
-        return self.mapper_.coordinates_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
-
     def _settings(self) -> JointSettings:
         """Check the parameters."""
         given = {name: getattr(self, name) for name in JointSettings._fields}
-        for name in ("alpha", "fusion"):
-            if isinstance(given[name], str):
-                check_option(given[name], name, ["auto"])
-                given[name] = None
-            else:
-                check_number(given[name], name, allow_zero=True)
-        for name in ("standardize", "assume_centered", "refit"):
-            check_scalar(given[name], name, (bool, np.bool_))
+        given |= {name: read_strength(given[name], name) for name in ("alpha", "fusion")}
+        check_flags(self, "standardize", "assume_centered", "refit")
         check_option(self.penalty, "penalty", ("l1", "l2", "laplacian"))
         check_number(self.tol, "tol", allow_zero=False)
-        check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
+        check_count(self.max_iter, "max_iter")
         return JointSettings(**given)
 
     def _read_training(self, X: Any, sample_weight: Any) -> tuple[NodeRows, Ints, Floats]:
         """Build the graph; return the rows that count, as if at one node, their nodes and times."""
-        self.mapper_: Any = OneNode() if self.graph is None else new_mapper(self.graph)
+        self.mapper_ = OneNode() if self.graph is None else new_mapper(self.graph)
         X = read_rows(self, X, reset=True)
         key_columns = self.mapper_.key_columns(X)
         self._key_positions = [position for _, position in key_columns]

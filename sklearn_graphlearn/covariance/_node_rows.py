@@ -6,17 +6,16 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from .._grouping import connect, group, sum_by
+from .._grouping import connect, group, sum_by, weighted_means
 from .._typing import Bools, Floats, Ints
 from ..admm import solve_network_lasso
 from ..graph import Graph, Placement, RowMapper, contract
 from ..losses import SquaredDistance
 from ..selection import Scale, Verdict, make_folds, search_line
 from ..tables import read_numbers, shuffle_rows, sort_columns
-from ._gaps import observed_mean, observed_variance
 from ._matrices import floor_variances
+from ._missing import observed_mean, observed_variance
 
 _SMOOTHINGS = Scale(10**0.5, 0.1, 1e5)  # in rows: how much a typical node's neighbours count
 _LEAST_VARIANCE = 1e-4  # of the pooled one, for a variable that is constant at a node
@@ -64,9 +63,7 @@ class NodeRows(NamedTuple):
 
     def means(self) -> Floats:
         """Return each node's mean, or zero if it has no rows."""
-        shares = self.weights / self.sizes()[self.nodes]
-        places = self.nodes, np.arange(len(shares))
-        return sparse.csr_array((shares, places), shape=(self.n_nodes, len(shares))) @ self.values
+        return weighted_means(self.values, self.weights, self.nodes, self.n_nodes).copy()
 
     def scatters(self) -> Floats:
         """Return each node's weighted sum of the rows' outer products."""

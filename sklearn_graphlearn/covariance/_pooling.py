@@ -15,9 +15,9 @@ from .._process import one_blas_thread
 from .._typing import Floats, Ints
 from ..graph import Graph, components
 from ._evidence import FEWEST_ROWS, EdgeEvidence, can_invert, edge_evidence, variance_inflation
-from ._gaps import impute, tame
 from ._joint_fit import JointSettings, fit_nodes
 from ._matrices import partial_correlations, symmetric_inverse
+from ._missing import impute, tame
 from ._node_rows import NodeRows, estimate_means, estimate_scales
 from ._ranks import Latent, latent_rows
 

@@ -12,8 +12,8 @@ from scipy.special import ndtr, ndtri
 from .._kernel import kernel
 from .._typing import Bools, Floats, Ints
 from ..tables import standardize
-from ._gaps import normal_noise
 from ._matrices import ridge_inverse
+from ._missing import normal_noise
 
 _SWEEPS = 8  # of Gibbs sampling; the correlations of five-point items have settled by then
 _COARSE = 0.04  # the chance that two rows tie, from which ties weaken a correlation by about 1%
@@ -120,7 +120,7 @@ def _row_sizes(values: Floats, precision: Floats, noise: Floats) -> Floats:
     p, distances = len(precision), np.sum(values @ precision * values, axis=1)
     distances *= p / distances.mean()
     excess = np.mean(distances**2) / (p * (p + 2)) - 1  # Mardia's kurtosis: 2 / (ν − 4)
-    freedom = 4 + 2 / max(excess, 2 / _LIGHTEST_TAILS)
-    ninth = 2 / (9 * (freedom + p))  # Wilson and Hilferty's χ² from a normal value
-    chi_square = (freedom + p) * np.maximum(1 - ninth + noise * np.sqrt(ninth), 0.1) ** 3
-    return np.sqrt((freedom - 2 + distances) / chi_square)
+    dof = 4 + 2 / max(excess, 2 / _LIGHTEST_TAILS)
+    ninth = 2 / (9 * (dof + p))  # Wilson and Hilferty's χ² from a normal value
+    chi_square = (dof + p) * np.maximum(1 - ninth + noise * np.sqrt(ninth), 0.1) ** 3
+    return np.sqrt((dof - 2 + distances) / chi_square)

@@ -11,8 +11,8 @@ import pandas as pd
 
 from .._typing import Floats, Ints
 from ..tables import standardize
-from ._gaps import observed_mean
 from ._matrices import partial_correlations
+from ._missing import observed_mean
 
 _EXACT = 1e-8  # the share of variance left over, which allows for five digits in a file
 _WILD = 100  # times the range of the other values
@@ -39,12 +39,14 @@ class Redundancy(NamedTuple):
         return np.hstack([values, values @ self.coef + offset * self.intercept])[:, self._order]
 
     def reduce(self, outputs: Floats) -> Floats:
-        """The core outputs, with each gap that a copy can fill filled."""
+        """The core outputs, with missing values filled in from their copies."""
         core = outputs.take(self.core, axis=1)
         for output, coef, intercept in zip(self.derived, self.coef.T, self.intercept, strict=True):
             if len(sources := np.flatnonzero(coef)) == 1:
-                is_gap = np.isnan(core[:, sources[0]])
-                core[is_gap, sources[0]] = (outputs[is_gap, output] - intercept) / coef[sources[0]]
+                is_missing = np.isnan(core[:, sources[0]])
+                core[is_missing, sources[0]] = (outputs[is_missing, output] - intercept) / coef[
+                    sources[0]
+                ]
         return core
 
     def pad(self, matrix: Floats, fill: float) -> Floats:

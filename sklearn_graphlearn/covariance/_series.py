@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from .._kernel import kernel
 from .._typing import Bools, Floats
-from ._gaps import observed_mean, observed_variance, tame
+from ._missing import observed_mean, observed_variance, tame
 from ._time import MOST_LAGS, Timeline
 
 _MOST_STEPS, _MOST_CURVES = 48, 12
@@ -142,30 +142,22 @@ def _fit_memory(rows: Floats, timeline: Timeline) -> tuple[Floats, Floats, Float
     origins = [np.zeros_like(rows)]
     if series[-1]:  # a panel's series may each have a level of their own
         origins.append(frame.groupby(series).transform("mean").fillna(0).to_numpy())
-    options = [
-        (origin, basis, n_origins * series[-1] * np.log(n))
-        for n_origins, origin in enumerate(origins)
-        for basis in _level_bases(filled - origin, timeline)
-    ]
     is_used = (timeline.ages() >= most)[:, np.newaxis] & ~np.isnan(rows + np.roll(rows, 1, axis=0))
-
-    def gram(j: int, origin: Floats, basis: Floats) -> Floats:
-        """That of the level's terms, the lags from 1 up, and last the value itself."""
-        windows = sliding_window_view(np.pad(filled[:, j] - origin[:, j], (most, 0)), most + 1)
-        design = np.hstack([basis, windows[:, -2::-1], windows[:, -1:]])[is_used[:, j]]
-        return design.T @ design + 1e-9 * n * np.eye(design.shape[1])
-
-    grams = [[gram(j, *option[:2]) for option in options] for j in range(p)]
+    options, grams = [], []
+    for n_origins, origin in enumerate(origins):
+        bases = _level_bases(filled - origin, timeline)
+        options += [(origin, basis, n_origins * series[-1] * np.log(n)) for basis in bases]
+        grams += _grams(filled - origin, is_used, bases, most)
     costs = np.full((p, len(options), _MOST_STEPS + 1, most + 1), np.inf)
     for j, k in np.ndindex(costs.shape[:2]):
-        each = _regression_costs(grams[j][k], most, int(is_used[:, j].sum()))
+        each = _regression_costs(grams[k][j], most, int(is_used[:, j].sum()))
         costs[j, k, : len(each)] = each + options[k][2]
     order = int(costs.min(axis=(1, 2)).sum(axis=0).argmin())
 
     coef, (levels, drifts) = np.zeros((p, order)), np.empty((2, n, p))
     for j in range(p):
         k, n_terms = np.unravel_index(costs[j, :, :, order].argmin(), costs.shape[1:3])
-        (origin, basis, _), products = options[k], grams[j][k]
+        (origin, basis, _), products = options[k], grams[k][j]
         terms = np.arange(n_terms + 1)
         both = np.r_[terms, basis.shape[1] + np.arange(order)]
         fitted = np.linalg.solve(products[np.ix_(both, both)], products[both, -1])
@@ -176,18 +168,37 @@ def _fit_memory(rows: Floats, timeline: Timeline) -> tuple[Floats, Floats, Float
     return coef, levels, drifts
 
 
+def _grams(rows: Floats, is_used: Bools, bases: list[Floats], most: int) -> list[list[Floats]]:
+    """For each basis and column, the Gram matrix of the terms, the lags from 1 up and the value."""
+    squares, grams = [basis.T @ basis for basis in bases], [list[Floats]() for _ in bases]
+    for column, used in zip(rows.T, is_used.T, strict=True):
+        shifted = sliding_window_view(np.pad(column, (most, 0)), len(column))
+        lags = shifted[np.r_[most - 1 : -1 : -1, most]] * used
+        own = lags @ lags.T
+        for basis, square, found in zip(bases, squares, grams, strict=True):
+            cross, unused = lags @ basis, basis[~used]
+            gram = np.block([[square - unused.T @ unused, cross.T], [cross, own]])
+            found.append(gram + 1e-9 * len(rows) * np.eye(len(gram)))
+    return grams
+
+
 def _level_bases(rows: Floats, timeline: Timeline) -> list[Floats]:
     """Sets of terms led by a constant: ever finer curves, and steps in the values or their pace."""
     n, features = len(rows), _places(timeline)
     n_leaves = int(np.clip(n // 20, 2, _MOST_STEPS + 1))
-    tree = DecisionTreeRegressor(max_leaf_nodes=n_leaves, min_samples_leaf=5, random_state=0)
     bases = [legvander(2 * features[:, 0] / n - 1, min(_MOST_CURVES, n // 20))]
     changes = np.diff(rows, axis=0, prepend=rows[:1]) * ~timeline.starts[:, np.newaxis]
     wanders = changes.var(axis=0) < _WANDERS * rows.var(axis=0)
     for targets in [rows, changes[:, wanders]][: 1 + wanders.any()]:
-        nodes = tree.fit(features, targets).decision_path(features)  # in the order of their gains
-        bases.append(nodes[:, ::2].toarray().astype(float))
+        bases.append(_steps(features, targets, n_leaves, 5))
     return bases
+
+
+def _steps(places: Floats, targets: Floats, n_leaves: int, fewest_rows: int) -> Floats:
+    """A constant, then an indicator of one side of each of a tree's splits, the best first."""
+    tree = DecisionTreeRegressor(max_leaf_nodes=n_leaves, min_samples_leaf=fewest_rows)
+    nodes = tree.set_params(random_state=0).fit(places, targets).decision_path(places)
+    return nodes[:, ::2].astype(float).toarray()
 
 
 def _places(timeline: Timeline) -> Floats:
@@ -215,10 +226,10 @@ def _fit_scales(residuals: Floats, timeline: Timeline) -> tuple[Floats, Floats, 
     (n, p), sizes = residuals.shape, np.abs(residuals)
     rates, filtered, least = _fit_volatility(residuals, timeline.starts)
     best = rates, np.ones((n, p)), filtered
-    roots, places = np.sqrt(np.nan_to_num(sizes, nan=1)), _places(timeline)
-    for n_regimes in range(2, min(2 + n // _ROWS_A_REGIME, _MOST_REGIMES) + 1):
-        tree = DecisionTreeRegressor(max_leaf_nodes=n_regimes, min_samples_leaf=10, random_state=0)
-        regimes = tree.fit(places, roots).apply(places)
+    roots, most = np.sqrt(np.nan_to_num(sizes, nan=1)), min(2 + n // _ROWS_A_REGIME, _MOST_REGIMES)
+    steps = _steps(_places(timeline), roots, most, 10)
+    for n_regimes in range(2, steps.shape[1] + 1):
+        regimes = steps[:, :n_regimes] @ 2 ** np.arange(n_regimes)
         scales = pd.DataFrame(sizes).groupby(regimes).transform("mean").to_numpy()
         scales = np.where(scales > 1e-12, scales, 1)
         cost = np.log(scales).mean() + (n_regimes - 1) * (1 + 2 * np.log(n) / p) / n

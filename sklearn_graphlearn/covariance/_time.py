@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from .._kernel import kernel
 from .._typing import Bools, Floats, Ints
 from ..tables import distinct_rows, standardize
-from ._gaps import tame
+from ._missing import tame
 
 MOST_LAGS = 24  # a day of hours, or two years of months
 _SHORTEST_SERIES, _MOST_PANEL_COLUMNS = 20, 4

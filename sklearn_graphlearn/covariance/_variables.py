@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._typing import Bools, Floats
 from ..tables import ColumnCoding, kind_of, read_matrix
-from ._gaps import normal_noise, observed_mean, observed_variance
+from ._missing import normal_noise, observed_mean, observed_variance
 from ._redundancy import Redundancy, find_redundancy
 from ._series import take_apart
 from ._time import Clock, find_clock

@@ -1,16 +1,15 @@
 """Random graphs with overlapping communities, drawn in time proportional to their edges."""
 
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import Bunch, check_scalar
+from sklearn.utils import Bunch
 
 from .._memberships import MODELS, belongs
 from .._typing import Floats
-from .._validation import check_number, check_option, draw_seed
+from .._validation import check_count, check_number, check_option, draw_seed
 
 _CERTAIN = 0.99  # higher probabilities are drawn a little too seldom, which bounds the work
 
@@ -67,9 +66,9 @@ def make_overlapping_communities(
     ((2000, 4), 20)
     """
     check_option(model, "model", MODELS)
-    check_scalar(n_communities, "n_communities", Integral, min_val=1)
-    check_scalar(n_pure, "n_pure", Integral, min_val=0)
-    check_scalar(n_nodes, "n_nodes", Integral, min_val=max(2, n_pure * n_communities))
+    check_count(n_communities, "n_communities")
+    check_count(n_pure, "n_pure", least=0)
+    check_count(n_nodes, "n_nodes", least=max(2, n_pure * n_communities))
     concentration = 1 / n_communities if concentration is None else concentration
     for name, value in (("mean_degree", mean_degree), ("concentration", concentration)):
         check_number(value, name, allow_zero=False)

@@ -1,6 +1,6 @@
 """A city whose neighbourhoods each price houses in their own way."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from sklearn.utils import Bunch, check_random_state, check_scalar
 
 from .._typing import Floats, Ints
+from .._validation import check_count
 
 # Each feature's mean and spread, and the usual worth of one spread in thousands of dollars.
 _FEATURES = {"area": (150, 40, 50), "age": (45, 12, -20), "rooms": (6, 1.2, 15)}
@@ -66,9 +67,9 @@ def make_city(
     >>> X.columns.tolist(), truth.models.shape
     (['area', 'age', 'rooms', 'lat', 'lon'], (5, 4))
     """
-    check_scalar(n_samples, "n_samples", Integral, min_val=1)
-    check_scalar(n_features, "n_features", Integral, min_val=0)
-    check_scalar(n_neighborhoods, "n_neighborhoods", Integral, min_val=1)
+    check_count(n_samples, "n_samples")
+    check_count(n_features, "n_features", least=0)
+    check_count(n_neighborhoods, "n_neighborhoods")
     check_scalar(irregular, "irregular", (bool, np.bool_))
     check_scalar(noise, "noise", Real, min_val=0)
     check_scalar(shared_locations, "shared_locations", Real, min_val=0, max_val=1)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import Bunch, check_random_state, check_scalar
 
 from .._typing import Bools, Floats, Ints
+from .._validation import check_count
 
 _MAX_DEGREE = 4
 _STRENGTH = 0.245  # under 1 / _MAX_DEGREE, so that every precision matrix is diagonally dominant
@@ -53,8 +54,8 @@ def make_graph_regions(
     >>> regions.data.shape, regions.target.shape, regions.precisions.shape
     ((1000, 10), (1000, 20), (22, 20, 20))
     """
-    check_scalar(n_samples, "n_samples", Integral, min_val=1)
-    check_scalar(n_features, "n_features", Integral, min_val=2)
+    check_count(n_samples, "n_samples")
+    check_count(n_features, "n_features", least=2)
     random = check_random_state(random_state)
     # (cells a side, column, row): those off the diagonal of each diagonal block, then the rest.
     cells = [(2, 0, 1), (2, 1, 0), (4, 0, 1), (4, 1, 0), (4, 2, 3), (4, 3, 2)]
@@ -110,7 +111,7 @@ def make_drifting_graphs(
     >>> chain.precisions[chain.labels].shape
     (500, 20, 20)
     """
-    check_scalar(n_samples, "n_samples", Integral, min_val=1)
+    check_count(n_samples, "n_samples")
     check_scalar(change_probability, "change_probability", Real, min_val=0, max_val=1)
     fewest, most = edge_range
     check_scalar(fewest, "edge_range[0]", Integral, min_val=0, max_val=most)
@@ -132,7 +133,7 @@ def make_drifting_graphs(
 
 
 def _random_graph(n_nodes: int, n_edges: int, most: int, random: np.random.RandomState) -> Bools:
-    check_scalar(n_nodes, "n_outputs", Integral, min_val=1)
+    check_count(n_nodes, "n_outputs")
     # Up to this many edges, some pair is always free to take the next one.
     room = n_nodes * (n_nodes - 1) // 2 if n_nodes <= _MAX_DEGREE + 1 else 2 * n_nodes - 3
     if not 0 <= most <= room:

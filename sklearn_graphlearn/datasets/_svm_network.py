@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils import Bunch, check_random_state, check_scalar
 from sklearn.utils.random import sample_without_replacement
 
+from .._validation import check_count
 from ..graph import Graph
 
 
@@ -57,10 +58,10 @@ def make_svm_network(
     >>> network.X_train.shape, network.graph.n_nodes
     ((2500, 51), 100)
     """
-    check_scalar(n_nodes, "n_nodes", Integral, min_val=1)
+    check_count(n_nodes, "n_nodes")
     check_scalar(n_groups, "n_groups", Integral, min_val=1, max_val=n_nodes)
     for name, value in (("n_features", n_features), ("n_train", n_train), ("n_test", n_test)):
-        check_scalar(value, name, Integral, min_val=0)
+        check_count(value, name, least=0)
     check_scalar(p_within, "p_within", Real, min_val=0, max_val=1)
     check_scalar(p_between, "p_between", Real, min_val=0, max_val=1)
     random = check_random_state(random_state)

@@ -4,20 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 from sklearn.base import is_classifier
-from sklearn.utils import Tags, _safe_indexing, check_consistent_length, check_scalar
+from sklearn.utils import _safe_indexing, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import Estimator
 from .._threads import Threads
 from .._typing import Bools, Floats, Ints
 from .._validation import (
+    check_count,
     check_number,
     check_sample_weight,
     draw_seed,
@@ -75,6 +75,8 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
     random_state: Any = 0
     verbose: int = 0
 
+    _accepts = "sparse", "allow_nan"
+
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Choose alpha, the rounds and the blend on one set of folds, and fit on all rows.
 
@@ -97,7 +99,7 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
         """
         with fitting(self), Threads(self.n_jobs) as threads:
             check_number(self.learning_rate, "learning_rate", allow_zero=False)
-            check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
+            check_count(self.max_iter, "max_iter")
             X, y = read_rows(self, X, y, reset=True), read_target(y)
             check_consistent_length(X, y, groups)
             weights = check_sample_weight(sample_weight, len(y))
@@ -166,11 +168,6 @@ class BaseBoostedNetworkLasso(Estimator, ABC):
         return means.reindex(np.arange(mapper.graph_.n_nodes)[mapper.listing_]).reset_index(
             drop=True
         )
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        return tags
 
     @abstractmethod
     def _read_targets(self, y: Any, weights: Floats) -> Floats:

@@ -4,11 +4,12 @@ from typing import Any
 
 from sklearn.base import clone
 
-from ._contraction import components, contract
+from ._contraction import components, contract, edge_lengths
+from ._edge_list import named_ends
 from ._graph import Graph, as_adjacency, as_graph, is_graph_object
 from ._knn import KNNGraph
 from ._labeled import LabeledGraph
-from ._mapper import Placement, RowMapper, Rows
+from ._mapper import FittedGraphMixin, Placement, RowMapper, Rows
 from ._sphere import open_longitudes, widest_gap, wrap_longitudes
 
 

@@ -1,4 +1,4 @@
-"""A graph's components, and the graph among groups of its nodes."""
+"""What follows from an array of edges: components, the graph among groups, and lengths."""
 
 import numpy as np
 from scipy import sparse
@@ -19,3 +19,12 @@ def contract(edges: Ints, weights: Floats, labels: Ints) -> tuple[Ints, Floats]:
     ends = np.minimum(first[cut], second[cut]), np.maximum(first[cut], second[cut])
     sums = sparse.csr_array((weights[cut], ends), shape=(labels.max() + 1,) * 2).tocoo()
     return np.column_stack(sums.coords).astype(np.intp), sums.data
+
+
+def edge_lengths(edges: Ints, points: Floats, norm: float = 2) -> Floats:
+    """Return the distance along each edge, with one column in memory at a time."""
+    total, (first, second) = np.zeros(len(edges)), edges.T.astype(np.intp, order="C")
+    for axis in np.ascontiguousarray(points.T):
+        gap = np.abs(axis[first] - axis[second])
+        total = np.maximum(total, gap) if norm == np.inf else total + gap**norm
+    return np.sqrt(total) if norm == 2 else total

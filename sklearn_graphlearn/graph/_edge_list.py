@@ -59,9 +59,15 @@ def read_edge_list(
     return EdgeList(positions[: len(rows)], positions[len(rows) :], weights, nodes)
 
 
+def named_ends(table: pd.DataFrame) -> list[Hashable]:
+    """Return the columns source and target, however they are spelt; none unless both are there."""
+    found = [_matches(table, name)[:1] for name in ("source", "target")]
+    return found[0] + found[1] if all(found) else []
+
+
 def find_ends(table: pd.DataFrame) -> list[Hashable] | None:
     """Return the columns named source and target, or else the only two that could be ends."""
-    if _matches(table, "source") and _matches(table, "target"):
+    if named_ends(table):
         return ["source", "target"]
     others = [
         name

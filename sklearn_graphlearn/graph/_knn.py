@@ -4,17 +4,15 @@ import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.preprocessing import normalize
-from sklearn.utils import check_scalar
 
 from .._memory import check_memory
 from .._typing import Floats, Ints
-from .._validation import check_option
+from .._validation import check_count, check_flags, check_option
 from ..tables import center_and_spread, distinct_rows, read_numbers
 from ._coordinates import CoordinateSystem
 from ._graph import Graph
@@ -77,8 +75,8 @@ class KNNGraph(RowMapper):
 
     def build(self, keys: Floats, n_jobs: int | None = None, n_unknowns: int = 1) -> Ints:
         """Join the distinct locations among ``keys``, and return each row's node."""
-        check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
-        check_scalar(self.connect, "connect", (bool, np.bool_))
+        check_count(self.n_neighbors, "n_neighbors")
+        check_flags(self, "connect")
         if not callable(self.weights) and self.weights not in ("distance", "uniform"):
             raise ValueError(
                 f"weights must be 'distance', 'uniform' or a function; got {self.weights!r}."

@@ -6,11 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_scalar
 
 from .._memory import check_memory
 from .._typing import Bools, Ints
-from .._validation import check_option
+from .._validation import check_flags, check_option
 from ..tables import as_labels, find_respelt, preview
 from ._graph import Graph, as_graph
 from ._mapper import Column, Placement, RowMapper
@@ -71,7 +70,7 @@ class LabeledGraph(RowMapper):
     def build(self, keys: Any, n_jobs: int | None = None, n_unknowns: int = 1) -> Ints:
         """Convert the graph, and return each row's node in it."""
         check_option(self.handle_unknown, "handle_unknown", ("error", "pooled"))
-        check_scalar(self.connect, "connect", (bool, np.bool_))
+        check_flags(self, "connect")
         self.graph_ = as_graph(self.graph)
         check_memory(self.graph_.n_nodes, self.graph_.n_edges, n_unknowns)
         nodes = self._look_up(keys)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._estimator import Estimator
 from .._typing import Bools, Floats, Ints
@@ -34,6 +35,13 @@ class Placement(NamedTuple):
 
     nodes: Ints  # (n_rows, k); -1 where the row has no node
     shares: Floats  # (n_rows, k)
+
+    def blend(self, values: Floats) -> Floats:
+        """Return each row's mix of ``values``, which have an entry a node; -1 takes the last."""
+        (n_rows, k), n_nodes = self.nodes.shape, len(values)
+        entries = self.shares.ravel().astype(values.dtype, copy=False), self.nodes.ravel() % n_nodes
+        mixes = sparse.csr_array((*entries, np.arange(0, n_rows * k + 1, k)), (n_rows, n_nodes))
+        return (mixes @ values.reshape(n_nodes, -1)).reshape(n_rows, *values.shape[1:])
 
 
 class RowMapper(Estimator, ABC):
@@ -110,6 +118,22 @@ class RowMapper(Estimator, ABC):
     @abstractmethod
     def _read_keys(self, columns: list[Column]) -> Any:
         """Check the key columns, and return them in the form that `build` and `place` take."""
+
+
+class FittedGraphMixin:
+    """What an estimator shows of the graph that it built as ``mapper_``."""
+
+    mapper_: Any
+
+    @property
+    def graph_(self) -> Graph:
+        """The fitted graph, whose nodes order the attributes that have an entry a node."""
+        return self.mapper_.listed_graph
+
+    @property
+    def node_coordinates_(self) -> pd.DataFrame:
+        """Under `KNNGraph`, each node's location, under the user's column names."""
+        return self.mapper_.coordinates_
 
 
 def _find_column(X: Any, key: Hashable) -> int | None:

@@ -14,7 +14,7 @@ from .._threads import Threads, count_threads
 from .._typing import Bools, Floats, Ints
 from ._adjacency import to_matrix
 from ._batched import BoxTree
-from ._contraction import components
+from ._contraction import components, edge_lengths
 
 _MAX_TREE_DIMENSIONS = 12  # above this a tree prunes too little to beat matrix products
 _SMALL_COMPONENT = 64  # up to this size, asking for one neighbour more than the size is cheapest
@@ -92,12 +92,7 @@ class NeighborSearch:
 
     def lengths(self, edges: Ints) -> Floats:
         """Return the distance between the two ends of each edge."""
-        total = np.zeros(len(edges))
-        first, second = np.ascontiguousarray(edges.T)
-        for coordinate in self.points.T:
-            gap = np.abs(coordinate[first] - coordinate[second])
-            total = np.maximum(total, gap) if self.norm == np.inf else total + gap**self.norm
-        return np.sqrt(total) if self.norm == 2 else total
+        return edge_lengths(edges, self.points, self.norm)
 
     def _query(self, queries: Floats, k: int, n_jobs: int | None, within: float) -> Neighbors:
         if self._tree is None:

@@ -7,33 +7,26 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.utils import Tags, check_array, check_consistent_length, gen_batches
+from sklearn.utils import check_array, check_consistent_length, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from .._memory import solver_bytes
 from .._typing import Floats, Ints
-from .._validation import (
-    check_option,
-    check_sample_weight,
-    fitting,
-    read_rows,
-    read_target,
-)
+from .._validation import check_option, check_sample_weight, fitting, read_rows, read_target
 from ..admm import NetworkLassoResult
-from ..graph import Graph, KNNGraph, Placement, new_mapper
+from ..graph import FittedGraphMixin, KNNGraph, Placement, new_mapper
 from ..posterior import Posterior
 from ._inference import INFERENCE_RULES, infer_models
 from ._observed import Observed
 from ._parameters import LinearParameters, find_shared
-from ._path import LinearPathFitter
-from ._problem import LinearProblem
+from ._problem import LinearPathFitter, LinearProblem
 from ._scaling import Scaling, Units
 
 _BATCH_SIZE = 2**20  # the coefficients that predict holds at once
 _SOLVER_OPTIONS = ("penalty", "penalty_epsilon", "tol", "max_iter", "n_jobs", "backend", "verbose")
 
 
-class BaseNetworkLasso(LinearParameters, ABC):
+class BaseNetworkLasso(FittedGraphMixin, LinearParameters, ABC):
     """A linear model at each node; a subclass gives the loss, and reads y."""
 
     _results: list[NetworkLassoResult] | None = None
@@ -41,6 +34,8 @@ class BaseNetworkLasso(LinearParameters, ABC):
     _posteriors: list[Posterior] | None  # one for each task, made on first use
     _nearest_only = False  # whether a new row takes one node's model, and never a blend
     _held_out: tuple[Any, Floats, Placement] | None = None  # a fold's test rows, placed once
+
+    _accepts = ("sparse",)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit a model at each node.
@@ -103,25 +98,10 @@ class BaseNetworkLasso(LinearParameters, ABC):
             facts.columns = pd.MultiIndex.from_product([facts.columns, [""]])
         return pd.concat([facts, models], axis=1).rename_axis("cluster")
 
-    @property
-    def graph_(self) -> Graph:
-        """The fitted graph, whose nodes order ``coef_`` and ``node_clusters_``."""
-        return self.mapper_.listed_graph
-
-    @property
-    def node_coordinates_(self) -> pd.DataFrame:
-        """Under `KNNGraph`, each node's location, under the user's column names."""
-        return self.mapper_.coordinates_
-
     def __getstate__(self) -> dict[str, Any]:
         # A path's fits keep their duals to start the next; those would give away the residuals.
         state = super().__getstate__()
         return state if state.get("warm_start") else state | {"_results": None}
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _encode_target(self, y: Any, weights: Floats) -> tuple[Any, Floats]:
         """Check y, and return it as numbers, with the rows' final weights."""

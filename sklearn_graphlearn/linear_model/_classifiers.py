@@ -20,7 +20,7 @@ from .._validation import check_number, check_sample_weight
 from ..losses import Hinge, Logistic, NodeLoss
 from ..posterior import BINOMIAL
 from ._base import BaseNetworkLasso
-from ._one_sided import OneSidedRule
+from ._open_models import OneSidedRule
 from ._problem import LinearProblem, merge_repeats
 from ._uncertainty import LikelihoodNetworkLasso
 

@@ -1,7 +1,6 @@
 """The model of a new row, from the models of the nodes near it."""
 
 import numpy as np
-from scipy import sparse
 
 from .._kernel import inline, kernel
 from .._threads import Threads
@@ -20,9 +19,7 @@ def infer_models(models: Floats, placement: Placement, rule: str, n_jobs: int | 
     n_rows, k = nodes.shape
     if k == 1:
         return models[nodes[:, 0]]
-    starts = np.arange(0, nodes.size + 1, k)
-    blend = sparse.csr_array((shares.ravel(), nodes.ravel(), starts), shape=(n_rows, len(models)))
-    blended = (blend @ models.reshape(len(models), -1)).reshape(n_rows, *models.shape[1:])
+    blended = placement.blend(models)
     if rule == "median":
         models = np.require(models, requirements=["C", "W"])  # one signature, memory-mapped or not
         with Threads(n_jobs) as threads:

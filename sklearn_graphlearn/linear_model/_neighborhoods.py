@@ -1,6 +1,6 @@
 """A few connected neighbourhoods, each with one linear model and its uncertainty."""
 
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, Self
@@ -8,24 +8,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
-from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.base import clone
 from sklearn.metrics import r2_score
-from sklearn.utils import (
-    Tags,
-    _safe_indexing,
-    check_consistent_length,
-    check_random_state,
-    check_scalar,
-    get_tags,
-)
-from sklearn.utils.metaestimators import available_if
+from sklearn.utils import _safe_indexing, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._estimator import Estimator, estimator_has
+from .._estimator import MetaEstimator
 from .._process import one_blas_thread
 from .._typing import Floats, Ints
-from .._validation import check_fraction, check_sample_weight, fitting, read_target
-from ..graph import Graph, RowMapper
+from .._validation import check_count, check_fraction, check_sample_weight, fitting, read_target
+from ..graph import FittedGraphMixin
 from ..regions import RegionModels, find_regions
 from ..selection import (
     SeenRows,
@@ -41,6 +33,7 @@ from ._problem import LinearProblem
 from ._regional import pose_regions, standard_errors, weight_by_node
 
 _FITTED_ATTRIBUTES = [
+    "mapper_",
     "node_clusters_",
     "n_clusters_",
     "coef_",
@@ -51,7 +44,7 @@ _FITTED_ATTRIBUTES = [
 
 
 @dataclass(eq=False, repr=False)
-class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
+class NetworkLassoNeighborhoods(FittedGraphMixin, MetaEstimator):
     """Divide a graph into a few connected neighbourhoods, with one linear model in each.
 
     A fit of ``estimator`` suggests small patches. They are merged, and their borders moved, so as
@@ -158,7 +151,7 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
             count = _read_size(self.n_clusters, "n_clusters", Integral)
             kind = Integral if sample_weight is None else Real
             least = _read_size(self.min_cluster_size, "min_cluster_size", kind)
-            check_scalar(self.n_resamples, "n_resamples", Integral, min_val=0)
+            check_count(self.n_resamples, "n_resamples", least=0)
             self.estimator_ = clone(self.estimator)
             lasso = _check_estimator(innermost(self.estimator_))
             X, y = validate_data(self, X, y, skip_check_array=True)
@@ -185,21 +178,6 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
         if transforms_target(self.estimator):
             return r2_score(y, self.predict(X), sample_weight=sample_weight)
         return self._ask("score", X, y, sample_weight)
-
-    @available_if(estimator_has("decision_function"))
-    def decision_function(self, X: Any) -> Floats:
-        """Return x·w + b under the model of each row's neighbourhood."""
-        return self._ask("decision_function", X)
-
-    @available_if(estimator_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Floats:
-        """Return the probability of each class, ordered as ``classes_``, for each row of X."""
-        return self._ask("predict_proba", X)
-
-    @available_if(estimator_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Return the logarithm of :meth:`predict_proba`."""
-        return self._ask("predict_log_proba", X)
 
     def apply(self, X: Any) -> Ints:
         """Return the neighbourhood of each row's own or nearest node; -1 where it has none."""
@@ -254,26 +232,6 @@ class NetworkLassoNeighborhoods(MetaEstimatorMixin, Estimator):
             {"estimate": estimates, "lower": estimates - margins, "upper": estimates + margins},
             index=pd.MultiIndex.from_product(list(levels.values()), names=list(levels)),
         )
-
-    @property
-    def graph_(self) -> Graph:
-        """The fitted graph, whose nodes order ``coef_`` and ``node_clusters_``."""
-        return self.mapper_.listed_graph
-
-    @property
-    def mapper_(self) -> RowMapper:
-        """The copy of the estimator's ``graph`` that was built on the training rows."""
-        return innermost(self.estimator_).mapper_
-
-    @property
-    def node_coordinates_(self) -> pd.DataFrame:
-        """Under `KNNGraph`, each node's location, under the user's column names."""
-        return innermost(self.estimator_).node_coordinates_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = deepcopy(get_tags(self.estimator))
-        tags.target_tags.required = True
-        return tags
 
     def _divide(
         self,

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_scalar
 
 from .._estimator import Estimator
 from .._typing import Bools
-from .._validation import check_number, check_option
+from .._validation import check_count, check_flags, check_number, check_option
 from ..admm import PENALTIES
 from ..graph import RowMapper
 from ..tables import preview
@@ -45,9 +44,8 @@ class LinearParameters(Estimator):
             check_number(getattr(self, name), name, allow_zero=True)
         for name in ("intercept_scaling", "tol"):
             check_number(getattr(self, name), name, allow_zero=False)
-        for name in ("standardize", "fit_intercept", "warm_start"):
-            check_scalar(getattr(self, name), name, (bool, np.bool_))
-        check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
+        check_flags(self, "standardize", "fit_intercept", "warm_start")
+        check_count(self.max_iter, "max_iter")
         check_option(self.penalty, "penalty", PENALTIES)
         check_option(self.inference, "inference", INFERENCE_RULES)
 

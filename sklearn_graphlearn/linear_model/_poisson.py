@@ -13,7 +13,7 @@ from .._typing import Floats, Ints
 from .._validation import check_sample_weight, read_target
 from ..losses import Poisson
 from ..posterior import POISSON
-from ._one_sided import OneSidedRule
+from ._open_models import OneSidedRule
 from ._problem import LinearProblem, merge_repeats
 from ._scaling import Units
 from ._uncertainty import LikelihoodNetworkLasso

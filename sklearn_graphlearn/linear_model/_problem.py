@@ -1,19 +1,21 @@
 """Training rows on their nodes, ready to be solved at any alpha."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._grouping import sum_by
 from .._typing import Bools, Floats, Ints
 from ..admm import NetworkLassoResult, critical_alpha, equal_clusters, solve_network_lasso
 from ..admm.penalties import Shared
 from ..graph import Graph, components
 from ..losses import RowLoss, SmoothLoss, SquaredDistance
-from ._empty_nodes import settle_empty_nodes
-from ._one_sided import OneSidedParts, OneSidedRule
+from ..tables import distinct_rows
+from ._open_models import OneSidedParts, OneSidedRule, settle_empty_nodes
 
 _POOLED_TOL = 1e-7
 
@@ -194,20 +196,48 @@ def merge_repeats(
 
     Answers to a survey repeat a lot, and the solver's sweeps then do not depend on the rows' order.
     """
-    fingerprints = np.einsum("ij,j->i", design, np.sqrt(np.arange(design.shape[1]) + np.pi))
-    order = np.lexsort((fingerprints, y, nodes))
-    alike = np.flatnonzero(np.diff(fingerprints[order]) == 0)
-    this, following = order[alike], order[alike + 1]
-    is_new = np.ones(len(order), dtype=bool)
-    is_new[alike + 1] = (nodes[this] != nodes[following]) | (y[this] != y[following])
-    is_new[alike + 1] |= (design[this] != design[following]).any(axis=1)
-    starts = np.flatnonzero(is_new)
-    return (
-        order[starts],
-        np.add.reduceat(weights[order], starts),
-        np.diff(starts, append=len(order)),
-    )
+    numbers, firsts = distinct_rows(np.column_stack([nodes, y, design]))
+    return firsts, sum_by(numbers, weights), np.bincount(numbers)
 
 
 def _edgeless(n_nodes: int) -> Graph:
     return Graph(n_nodes, np.empty((0, 2), dtype=int))
+
+
+class LinearPathFitter:
+    """Fits at any alpha on rows that are checked, scaled and placed on their graph just once."""
+
+    def __init__(self, template: Any, problem: LinearProblem) -> None:
+        self._template, self._problem = template, problem
+
+    @cached_property
+    def alpha_critical(self) -> float:
+        """The alpha from which on every component is in consensus."""
+        return self._critical_alpha(self._template.penalty)
+
+    def alpha_range(self) -> tuple[float, float]:
+        """Return the alphas of nearly separate models, and of consensus."""
+        low = self._problem.typical_pull() / 20
+        if self._template.penalty == "laplacian":  # never quite there, but close
+            high = 1000 * self._critical_alpha("l2")
+        else:
+            high = self.alpha_critical
+        return (min(low, high / 100), high) if high > 0 else (low, 100 * low)
+
+    def _critical_alpha(self, penalty: str) -> float:
+        """Round the estimate up to a fixed ladder, so that its noise does not shift the grid."""
+        estimate = self._problem.critical_alpha(penalty, self._template.n_jobs)
+        return float(2 ** (np.ceil(4 * np.log2(estimate)) / 4)) if estimate else 0.0
+
+    def hold_out(self, X: Any) -> None:
+        """Place rows that every fit will be scored on, and that will not change, just once."""
+        self._template._held_out = (X, *self._template._place(X))
+
+    def fit(self, alpha: float, init: Any = None) -> Any:
+        """Return a new fitted estimator, solved from the primal and dual of an earlier one."""
+        estimator = copy(self._template)
+        estimator.alpha = alpha
+        estimator._results = estimator._solve(
+            self._problem, None if init is None else init._results
+        )
+        return estimator

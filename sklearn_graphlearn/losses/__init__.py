@@ -5,8 +5,7 @@ from ._base import BlockLoss, NodeLoss
 from ._cvxpy import CvxpyLoss
 from ._least_squares import LeastSquares
 from ._log_determinant import LogDeterminant
-from ._logistic import Logistic
-from ._margin import Hinge
+from ._margin import Hinge, Logistic
 from ._pinball import Pinball, median_and_spread
 from ._poisson import Poisson
 from ._rows import RowLoss

@@ -126,8 +126,9 @@ class CvxpyLoss(BlockLoss):
                 constraints = [constraints]
             if isinstance(expression, cp.Minimize):
                 expression = expression.expr
-            # The added zero keeps x in the problem of a node that does not mention it.
-            problem = cp.Problem(cp.Minimize(expression + 0 * x[0]), list(constraints))
+            problem = cp.Problem(cp.Minimize(expression), list(constraints))
+            if x.id not in [variable.id for variable in problem.variables()]:
+                problem = cp.Problem(cp.Minimize(expression + 0 * x[0]), problem.constraints)
             if not problem.is_dcp():
                 raise ValueError("it is not convex by CVXPY's DCP rules")
             if problem.is_mixed_integer():

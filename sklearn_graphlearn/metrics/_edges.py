@@ -10,8 +10,8 @@ from scipy import sparse
 
 from .._typing import Ints
 from .._validation import check_number
-from ..graph import Graph, as_graph, is_graph_object
-from ..tables import as_labels, as_pandas, is_table, preview, spelling, unmask
+from ..graph import Graph, as_graph, is_graph_object, named_ends
+from ..tables import as_labels, as_pandas, is_table, preview, unmask
 
 
 def edge_precision_recall_f1(
@@ -99,7 +99,7 @@ def _read(graph: Any, threshold: float) -> tuple[Any, pd.Index | None]:
 
 def _is_edge_list(table: pd.DataFrame) -> bool:
     is_matrix = len(table) == table.shape[1] and all(map(is_numeric_dtype, table.dtypes))
-    return not is_matrix or {"source", "target"} <= set(map(spelling, table.columns))
+    return not is_matrix or bool(named_ends(table))
 
 
 def _relabel(mask: Any, nodes: pd.Index, union: pd.Index) -> sparse.csr_array:

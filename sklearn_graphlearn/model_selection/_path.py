@@ -11,19 +11,19 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 from sklearn import get_config
-from sklearn.base import MetaEstimatorMixin, clone, is_regressor
+from sklearn.base import clone, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold
-from sklearn.utils import Tags, check_scalar, get_tags, indexable
+from sklearn.utils import check_scalar, get_tags, indexable
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from .._estimator import Estimator, estimator_has
+from .._estimator import MetaEstimator
 from .._threads import Threads
 from .._typing import Floats, Ints
-from .._validation import check_fraction, check_option, check_sample_weight, fitting
+from .._validation import check_flags, check_fraction, check_option, check_sample_weight, fitting
 from ..selection import (
     SELECTIONS,
     Dataset,
@@ -45,8 +45,7 @@ from ..selection import (
     with_loose_tol,
 )
 from ..tables import as_pandas, unmask
-from ._event_intervals import EventErrors, expected_target
-from ._intervals import ErrorModel
+from ._intervals import ErrorModel, EventErrors, expected_target
 
 _ENOUGH_HELD_OUT = 8000  # rows, to tell alphas apart
 # Folds that split events tell close alphas apart. A walk's long strides would cost 2% in error.
@@ -54,7 +53,7 @@ _ALPHAS_OF_A_MAP = 15
 
 
 @dataclass(eq=False, repr=False)
-class RegularizationPath(MetaEstimatorMixin, Estimator):
+class RegularizationPath(MetaEstimator):
     """Choose an estimator's alpha (λ) by cross-validation, on a range that it finds itself.
 
     Each fold's graph is built once, from that fold's training rows, and each fit starts from an
@@ -284,21 +283,6 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
             params = process_routing(self, "score", **params)["estimator"]["score"]
         return self._best().score(X, y, **params)
 
-    @available_if(estimator_has("decision_function"))
-    def decision_function(self, X: Any) -> Floats:
-        """Return the decision function of ``best_estimator_``."""
-        return self._best().decision_function(X)
-
-    @available_if(estimator_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Floats:
-        """Return the class probabilities of ``best_estimator_``."""
-        return self._best().predict_proba(X)
-
-    @available_if(estimator_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Return the logarithms of the class probabilities of ``best_estimator_``."""
-        return self._best().predict_log_proba(X)
-
     def get_metadata_routing(self) -> MetadataRouter:
         """Return the router that sends metadata to the estimator, the scorer and the splitter."""
         own = MethodMapping().add(caller="fit", callee="fit").add(caller="score", callee="score")
@@ -325,11 +309,6 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
             return object.__getattribute__(self, name)
         return look_up(self.best_estimator_, name)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = deepcopy(get_tags(self.estimator))
-        tags.target_tags.required = True
-        return tags
-
     @property
     def _is_auto(self) -> bool:
         return isinstance(self.alphas, str)
@@ -340,6 +319,9 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
             raise NotFittedError("This path has no model: set refit=True, or use estimator_at.")
         return self.best_estimator_
 
+    def _ask(self, method: str, X: Any) -> Any:
+        return getattr(self._best(), method)(X)
+
     def _best_with_rows(self) -> Any:
         """Return ``best_estimator_``, fitted again if a pickle has left its rows behind."""
         if innermost(self._best())._observed is None:
@@ -349,7 +331,7 @@ class RegularizationPath(MetaEstimatorMixin, Estimator):
     def _check_parameters(self) -> Any:
         """Check the parameters, and return ``alphas``, with a list as an array."""
         check_option(self.selection, "selection", SELECTIONS)
-        check_scalar(self.refit, "refit", (bool, np.bool_))
+        check_flags(self, "refit")
         if isinstance(self.scoring, list | tuple | set | dict):
             raise ValueError("scoring must be one scorer, since one alpha is chosen by it.")
         last = innermost(self.estimator)

@@ -10,17 +10,17 @@ from matplotlib.colors import PowerNorm
 from matplotlib.image import AxesImage
 from scipy.sparse import csr_array
 
-from .._memberships import indicators
+from .._memberships import indicators, top_community
 from .._typing import Floats, Ints
 from ..community import SVMConeCommunities, locate, read_graph
-from ._style import MOST_NUMBERED, VERMILION, get_axes, restyle, unwrap
+from ._style import MOST_NUMBERED, VERMILION, AxesDisplay, restyle, unwrap
 
 _MOST_CELLS = 300  # on a side; each is then still a pixel or more
 _WIDE = 1 / 50  # of the nodes: a community that has room for its number
 
 
 @dataclass(eq=False, repr=False)
-class AdjacencyDisplay:
+class AdjacencyDisplay(AxesDisplay):
     """A graph's matrix with the nodes sorted by community, which shows each one as a block.
 
     Use it where a drawing of the graph would be a hairball: for dense graphs, similarities and
@@ -85,8 +85,8 @@ class AdjacencyDisplay:
 
     def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or in a new figure; ``style`` goes to ``imshow``."""
-        self.ax_ = ax = get_axes(ax, (6.8, 6))
-        self.figure_, (n_rows, n_columns) = ax.figure, self.matrix.shape
+        ax = self._open(ax, (6.8, 6))
+        n_rows, n_columns = self.matrix.shape
         cells = (_averages(n_rows).T @ self.matrix @ _averages(n_columns)).toarray()
         defaults: dict[str, Any] = {"cmap": "Greys", "aspect": "auto", "interpolation": "nearest"}
         if not {"vmin", "vmax"} & style.keys():  # a few heavy cells would leave the rest white
@@ -106,7 +106,7 @@ class AdjacencyDisplay:
 
 def _sort(memberships: Floats) -> tuple[Ints, Ints]:
     """The nodes in order of community, with those that have none last; and their communities."""
-    tops = np.where(memberships.any(axis=1), memberships.argmax(axis=1), -1)
+    tops = top_community(memberships)
     order = np.lexsort((-memberships.max(axis=1), tops, tops < 0))
     return order, tops[order]
 

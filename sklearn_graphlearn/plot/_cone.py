@@ -10,14 +10,14 @@ from sklearn.preprocessing import normalize
 
 from .._typing import Floats, Ints
 from ..community import SVMConeCommunities, SVMConeTopics
-from ._style import PALETTE, circle, colors_of, draw_nodes, get_axes, unwrap, write
+from ._style import PALETTE, AxesDisplay, circle, colors_of, draw_nodes, unwrap, vocabulary, write
 
 _MOST_PROJECTED, _MOST_NAMED = 5, 16  # corners
 _REACH = 2.5  # how far outside the corners, which are at 1, points are still in view
 
 
 @dataclass(eq=False, repr=False)
-class ConeDisplay:
+class ConeDisplay(AxesDisplay):
     """The nodes or words in their cone, with its corners.
 
     With two corners the cone is seen from the side. With three it is cut across, which gives a
@@ -90,8 +90,7 @@ class ConeDisplay:
             sizes = model.degrees_
             names = [f"community {k}\nnode {node}" for k, node in enumerate(model.pure_nodes_)]
         else:
-            if feature_names is None and len(getattr(estimator, "steps", ())) > 1:
-                feature_names = estimator[:-1].get_feature_names_out()
+            feature_names = vocabulary(estimator, feature_names)
             anchors = model.topic_summary(feature_names)["anchor_word"][: len(model.corners_)]
             sizes = model.components_.sum(axis=0)
             names = [f"topic {k}\n{word}" for k, word in enumerate(anchors)]
@@ -99,8 +98,7 @@ class ConeDisplay:
 
     def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or in a new figure; ``style`` goes to ``scatter`` for the points."""
-        self.ax_ = ax = get_axes(ax, (6.4 if len(self.corners) <= _MOST_PROJECTED else 7.6, 5.6))
-        self.figure_ = ax.figure
+        ax = self._open(ax, (6.4 if len(self.corners) <= _MOST_PROJECTED else 7.6, 5.6))
         mixes = self.embedding @ np.linalg.pinv(self.corners)
         ahead = mixes.sum(axis=1) > 0  # the others never meet the cut
         mixes, colors = mixes[ahead], colors_of(np.arange(len(self.corners)))

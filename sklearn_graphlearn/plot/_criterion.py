@@ -9,11 +9,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from ..community import SVMConeCommunities
-from ._style import BLUE, VERMILION, draw_legend, get_axes, restyle, unwrap
+from ._style import BLUE, VERMILION, AxesDisplay, draw_legend, restyle, unwrap
 
 
 @dataclass(eq=False, repr=False)
-class CommunityCountDisplay:
+class CommunityCountDisplay(AxesDisplay):
     """What each number of communities saves in describing the graph, and the numbers chosen.
 
     A sharp peak means that the graph has just so many communities. A curve that levels off means
@@ -72,8 +72,7 @@ class CommunityCountDisplay:
 
     def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or in a new figure; ``style`` goes to the criterion's line."""
-        self.ax_ = ax = get_axes(ax, (6.4, 4))
-        self.figure_ = ax.figure
+        ax = self._open(ax, (6.4, 4))
         defaults = {"color": BLUE, "marker": "o", "markersize": 3.5}
         (self.criterion_,) = ax.plot(self.criterion["saving"], **restyle(Line2D, defaults, style))
         label = f"chosen: {self.n_communities}"

@@ -24,11 +24,11 @@ from ._style import (
     BLUE,
     LITERAL,
     VERMILION,
+    AxesDisplay,
     circle,
     colors_of,
     draw_legend,
     draw_nodes,
-    get_axes,
     name_nodes,
     restyle,
     size_in_points,
@@ -52,7 +52,7 @@ class HasGraphs(Protocol):
 
 
 @dataclass(eq=False, repr=False)
-class LeafGraphDisplay:
+class LeafGraphDisplay(AxesDisplay):
     """A dependence graph: blue for a positive partial correlation, red for a negative one.
 
     The stronger an edge, the thicker and darker it is. Each output has the same place in every
@@ -155,8 +155,7 @@ class LeafGraphDisplay:
 
     def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or in a new figure; ``style`` goes to the edges."""
-        self.ax_ = ax = get_axes(ax, (5, 5) if self.groups is None else (7.5, 6))
-        self.figure_ = ax.figure
+        ax = self._open(ax, (5, 5) if self.groups is None else (7.5, 6))
         p, width = len(self.precision), size_in_points(ax).min()
         places = circle(p) if self.positions is None else self.positions
         partial = np.triu(partial_correlations(self.precision))

@@ -11,21 +11,21 @@ from matplotlib.transforms import Affine2D
 from scipy.spatial.distance import cdist
 from sklearn.preprocessing import normalize
 
-from .._memberships import belongs, indicators
+from .._memberships import belongs, indicators, top_community
 from .._typing import Floats
-from ..community import SVMConeCommunities, as_joined_graph
+from ..community import SVMConeCommunities, as_joined_graph, locate
 from ..graph import Graph, as_graph
 from ._layout import MOST_RELAXED_NODES, count_links, lay_out, lay_out_islands, read_positions
 from ._style import (
     GREY,
     MOST_NAMED_NODES,
     PALETTE,
+    AxesDisplay,
     circle,
     counted,
     draw_edges,
     draw_legend,
     draw_nodes,
-    get_axes,
     name_nodes,
     number_groups,
     restyle,
@@ -41,7 +41,7 @@ _TINTS = np.vstack([PALETTE, 0.5 + PALETTE[PALETTE.sum(axis=1) < 1.7] / 2])
 
 
 @dataclass(eq=False, repr=False)
-class MembershipDisplay:
+class MembershipDisplay(AxesDisplay):
     """A graph with each node as a pie of its memberships, or in a large graph as their blend.
 
     Past ten communities each is drawn as an island, and a line stands for all the edges between
@@ -119,7 +119,7 @@ class MembershipDisplay:
         """
         model = unwrap(estimator, SVMConeCommunities, "SVMConeCommunities")
         graph, memberships = _match(model, graph)
-        tops = np.where(memberships.any(axis=1), memberships.argmax(axis=1), -1)
+        tops = top_community(memberships)
         bundled = (
             positions is None and tops.max() >= len(PALETTE) and graph.n_nodes > MOST_NAMED_NODES
         )
@@ -140,8 +140,7 @@ class MembershipDisplay:
     def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or in a new figure; ``style`` goes to the collection of nodes."""
         n_columns = -(-min(len(self.names), _MOST_LISTED) // _LISTED_A_COLUMN)
-        self.ax_ = ax = get_axes(ax, (8 + 1.6 * (n_columns - 1), 6))
-        self.figure_ = ax.figure
+        ax = self._open(ax, (8 + 1.6 * (n_columns - 1), 6))
         shares = normalize(self.memberships, "l1")
         # The last share is that of no community.
         shares = np.column_stack([shares, ~shares.any(axis=1)])
@@ -193,13 +192,7 @@ def _match(model: SVMConeCommunities, graph: Any) -> tuple[Graph, Floats]:
         memberships = np.vstack([model.memberships_, model.column_memberships_])
         return as_joined_graph(graph, model.nodes_, model.column_nodes_), memberships
     graph = as_graph(graph)
-    rows = model.nodes_.get_indexer(graph.nodes)
-    if (rows < 0).any():
-        raise ValueError(
-            f"The model has not seen the node {graph.nodes[rows < 0].tolist()[0]!r}. "
-            "Pass the graph that it was fitted to, or a part of that."
-        )
-    return graph, model.memberships_[rows]
+    return graph, model.memberships_[locate(graph.nodes, model.nodes_)]
 
 
 def _colors(centres: Floats, n_communities: int) -> Floats:

@@ -19,9 +19,8 @@ from ..ensemble import BaseBoostedNetworkLasso
 from ..graph import Graph, KNNGraph
 from ..linear_model import BaseNetworkLasso, LikelihoodNetworkLasso, NetworkLassoNeighborhoods
 from ..tables import as_labels, preview
-from ._areas import Areas, check_polygons, trace_points, trace_polygons
+from ._areas import Areas, check_polygons, frame_table, label_axes, trace_points, trace_polygons
 from ._layout import count_links, lay_out, read_positions
-from ._map_frame import frame_table, label_axes
 from ._style import (
     GREY,
     LITERAL,
@@ -29,12 +28,12 @@ from ._style import (
     MOST_NAMED_NODES,
     MOST_NUMBERED,
     PALETTE,
+    AxesDisplay,
     color_limits,
     colors_of,
     counted,
     draw_edges,
     draw_nodes,
-    get_axes,
     name_nodes,
     number_groups,
     restyle,
@@ -48,7 +47,7 @@ _FADED, _COVERAGE = 0.25, 0.9  # the opacity of a coefficient whose interval hol
 
 
 @dataclass(eq=False, repr=False)
-class NeighborhoodDisplay:
+class NeighborhoodDisplay(AxesDisplay):
     """The clusters of a network lasso, or one coefficient, on a map or a drawing of the graph.
 
     Clusters that touch differ in colour, and the largest carry their numbers, which are those of
@@ -202,8 +201,7 @@ class NeighborhoodDisplay:
 
     def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or in a new figure; ``style`` goes to the dots or the filled shapes."""
-        self.ax_ = ax = get_axes(ax, (6.4, 5.6))
-        self.figure_ = ax.figure
+        ax = self._open(ax, (6.4, 5.6))
         self.nodes_: PathCollection | None = None
         self.regions_: PathCollection | None = None
         self.borders_: PathCollection | None = None

@@ -22,7 +22,7 @@ from ._leaf_graph import (
     read_output_groups,
     signed_adjacency,
 )
-from ._style import LITERAL, get_axes, label_axis, restyle, size_in_points, unwrap, write
+from ._style import LITERAL, AxesDisplay, label_axis, restyle, size_in_points, unwrap, write
 
 # In points: the least room for a leaf's number, for its graph, and for that with names.
 _ROOM_FOR_NUMBER, _ROOM_FOR_GRAPH, _ROOM_FOR_NAMES = 14, 22, 125
@@ -31,14 +31,14 @@ _BAND = 0.09  # the height of the cells along one covariate, whose graphs stand 
 
 
 @dataclass(eq=False, repr=False)
-class PartitionDisplay:
+class PartitionDisplay(AxesDisplay):
     """Go-CART's cells over one or two covariates, each with its number and its graph.
 
     The graphs are those of :class:`LeafGraphDisplay`. Where they are too small for the outputs'
     names, a key gives them. A cell too small for a graph goes without; a larger figure shows more.
     Along one covariate the graphs stand in a row. If there is no room for all, half go to the most
     unusual leaves, such as a market's crises, and half to the widest. Leaves that take only rows
-    with a gap have no place, and are left out.
+    with a missing value are left out.
 
     Parameters
     ----------
@@ -172,8 +172,7 @@ class PartitionDisplay:
     def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or in a new figure; ``style`` goes to each cell's ``Rectangle``."""
         is_band = len(self.features) == 1
-        self.ax_ = ax = get_axes(ax, (10, 4.5) if is_band else (10, 7.5))
-        self.figure_ = ax.figure
+        ax = self._open(ax, (10, 4.5) if is_band else (10, 7.5))
         rulers = [Ruler(*feature, list(self.cells.values())) for feature in self.features.items()]
         rectangles = {leaf: boxes(cell, rulers) for leaf, cell in self.cells.items()}
         ax.set_xlim(rulers[0].low, rulers[0].high)
@@ -262,7 +261,7 @@ def _cells(model: GoCARTGraphRegressor) -> dict[int, Cell]:
     """The leaves' cells, in which the first and the last of whole numbers get their full width."""
     cells = {
         leaf: dict(model.leaf_bounds_[leaf])
-        for leaf in np.flatnonzero(~model.tree_.only_gaps()).tolist()
+        for leaf in np.flatnonzero(~model.tree_.only_missing()).tolist()
     }
     for covariate, (first, last) in zip(
         model.tree_.covariates, model.tree_.data_range, strict=True

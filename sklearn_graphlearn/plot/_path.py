@@ -10,11 +10,11 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from .._typing import Floats, Ints
 from ..model_selection import RegularizationPath
-from ._style import BLUE, LITERAL, VERMILION, draw_legend, get_axes, restyle, unwrap
+from ._style import BLUE, LITERAL, VERMILION, AxesDisplay, draw_legend, restyle, unwrap
 
 
 @dataclass(eq=False, repr=False)
-class RegularizationPathDisplay:
+class RegularizationPathDisplay(AxesDisplay):
     """The cross-validated score along alpha (λ), with its spread and the number of clusters.
 
     Parameters
@@ -90,8 +90,7 @@ class RegularizationPathDisplay:
 
     def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or in a new figure; ``style`` goes to the line of the mean score."""
-        self.ax_ = ax = get_axes(ax)
-        self.figure_ = ax.figure
+        ax = self._open(ax)
         order = np.argsort(self.alphas)
         alphas, scores = self.alphas[order], self.scores[order]
         mean, spread = scores.mean(axis=1), scores.std(axis=1)

@@ -34,9 +34,14 @@ _SIDES = np.array([[0, 1], [0, -1], [1, 0], [-1, 0], [0.8, 0.8], [-0.8, 0.8], [0
 _MOST_VECTOR_MARKS = 5000  # more would make an SVG or a PDF slow to open
 
 
-def get_axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
-    """Return ``ax``, or the axes of a new figure."""
-    return pyplot.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+class AxesDisplay:
+    """A display that draws on one pair of axes."""
+
+    def _open(self, ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
+        """Keep ``ax``, or the axes of a new figure, as ``ax_``; and that figure as ``figure_``."""
+        self.ax_ = pyplot.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+        self.figure_ = self.ax_.figure
+        return self.ax_
 
 
 def unwrap(estimator: Any, kind: Any, wanted: str) -> Any:
@@ -49,6 +54,13 @@ def unwrap(estimator: Any, kind: Any, wanted: str) -> Any:
         message = "This %(name)s has no best_estimator_: fit it first, with refit=True."
         check_is_fitted(layer, "best_estimator_", msg=message)
     raise TypeError(f"This display draws {wanted}; got {type(layer).__name__}.")
+
+
+def vocabulary(estimator: Any, feature_names: Any) -> Any:
+    """The words that were given, or else those of a pipeline's vectorizer."""
+    if feature_names is None and len(getattr(estimator, "steps", ())) > 1:
+        return estimator[:-1].get_feature_names_out()
+    return feature_names
 
 
 def restyle(artist: type, defaults: dict[str, Any], style: dict[str, Any]) -> dict[str, Any]:

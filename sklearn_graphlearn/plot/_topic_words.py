@@ -9,10 +9,9 @@ from matplotlib import pyplot
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
-from sklearn.pipeline import Pipeline
 
 from ..community import SVMConeTopics
-from ._style import LITERAL, PALETTE, restyle, unwrap
+from ._style import LITERAL, PALETTE, restyle, unwrap, vocabulary
 
 _PANELS_A_ROW = 5
 
@@ -79,8 +78,7 @@ class TopicWordsDisplay:
             Passed to ``barh``.
         """
         model = unwrap(estimator, SVMConeTopics, "SVMConeTopics")
-        if feature_names is None and isinstance(estimator, Pipeline) and len(estimator) > 1:
-            feature_names = estimator[:-1].get_feature_names_out()
+        feature_names = vocabulary(estimator, feature_names)
         usage, names = model.components_, model.topic_summary(feature_names, n_words)["top_words"]
         columns = model.topic_summary(range(usage.shape[1]), n_words)["top_words"]
         overall, tables = usage.sum(axis=0) / usage.sum(), {}

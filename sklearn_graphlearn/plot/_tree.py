@@ -1,17 +1,16 @@
 """Go-CART's tree, from left to right so that its rules read as lines of text."""
 
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral
 from textwrap import wrap
 from typing import Any, Self
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from sklearn.utils import check_scalar
 
+from .._validation import check_count
 from ..tree import GoCARTGraphRegressor, Tree
-from ._style import BLUE, counted, get_axes, size_in_points, unwrap, write
+from ._style import BLUE, AxesDisplay, counted, size_in_points, unwrap, write
 
 _MOST_TIPS = 64
 _CONDITION_WIDTH, _CONDITION_LINES = 48, 3
@@ -20,7 +19,7 @@ _GLYPH, _LINE = 0.62, 2.4  # the width of a character and the height of a tip, i
 
 
 @dataclass(eq=False, repr=False)
-class TreeDisplay:
+class TreeDisplay(AxesDisplay):
     """Go-CART's tree, with its conditions, each split's p-value, and each leaf's rows and edges.
 
     Parameters
@@ -80,7 +79,7 @@ class TreeDisplay:
         """
         model = unwrap(estimator, GoCARTGraphRegressor, "a GoCARTGraphRegressor")
         if max_depth is not None:
-            check_scalar(max_depth, "max_depth", Integral, min_val=0)
+            check_count(max_depth, "max_depth", least=0)
         labels = [
             f"leaf {leaf.Index}: {counted(leaf.n_samples, 'row')}, {counted(leaf.n_edges, 'edge')}"
             for leaf in model.leaf_summary().itertuples()
@@ -112,8 +111,7 @@ class TreeDisplay:
         margin = 1 + _P_WIDTH * (0 in tested)
         needed = np.array([_GLYPH * (margin + width), tip_height * (len(tips) + 0.5)])
 
-        self.ax_ = ax = get_axes(ax, tuple(needed * 9 / 72 + 0.2))
-        self.figure_ = ax.figure
+        ax = self._open(ax, tuple(needed * 9 / 72 + 0.2))
         style = {"fontsize": min(9, *1.1 * size_in_points(ax) / needed), "path_effects": []} | style
         links = [(node, child) for node, _, *children in forks for child in children]
         elbows = [[(x[a], y[a]), (x[a], y[b]), (x[b], y[b])] for a, b in links]

@@ -1,5 +1,4 @@
 """How far each node's true model may lie from its fitted one, by a normal approximation."""
 
-from ._family import BINOMIAL, NORMAL, POISSON, Family
 from ._posterior import Posterior, approximate_posterior
-from ._variances import Sample
+from ._variances import BINOMIAL, NORMAL, POISSON, Family, Sample

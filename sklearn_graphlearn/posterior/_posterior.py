@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from .._memory import require_memory, splitting_bytes
 from .._typing import Floats
@@ -36,13 +35,10 @@ class Posterior(NamedTuple):
         ``fitted`` has the model at each node, and ``estimates`` the one that each row takes.
         """
         nodes, shares = placement
-        size, n_draws, width = self.draws.shape
-        starts = np.arange(0, nodes.size + 1, nodes.shape[1])
-        factors = (shares.ravel() / np.sqrt(n_draws)).astype(np.float32)
-        blend = sparse.csr_array((factors, nodes.ravel() % size, starts), (len(nodes), size))
+        _, n_draws, width = self.draws.shape
         errors = np.zeros((len(nodes), n_draws + 1 + nodes.shape[1], width))
-        errors[:, :n_draws] = (blend @ self.draws.reshape(size, -1)).reshape(-1, n_draws, width)
-        errors[:, n_draws] = np.einsum("ik,ikj->ij", shares, self.means[nodes])
+        errors[:, :n_draws] = placement.blend(self.draws) / n_draws**0.5
+        errors[:, n_draws] = placement.blend(self.means)
         errors[:, n_draws, :-1] -= estimates
         spread = np.sqrt(_BETWEEN_NODES * shares)[..., None]
         errors[:, n_draws + 1 :, :-1] = spread * (fitted[nodes] - estimates[:, None])

@@ -10,13 +10,14 @@ Steps with heavier tails, where the fit jumps, would halve the intervals around 
 explain noise too well: under 85% of independent risks were then covered.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from .._typing import Bools, Floats, Ints
 from ..graph import Graph
-from ._family import NORMAL, Family
 from ._field import Network, NormalField
 
 _MOST_ROUNDS, _SETTLED = 15, 0.05  # the relative change at which a variance has settled
@@ -33,6 +34,23 @@ _PRIOR_STEPS, _PRIOR_EFFECTS = 2.0, 1.0
 # So it is at least this share of the leave-one-out errors; on cities the true share is 0.4 to 0.9.
 _LEAST_NOISE = 0.7
 _VAGUE = 2.5  # in standard units, the prior's deviation around the fit (Gelman and others 2008)
+
+
+class Family(NamedTuple):
+    """A canonical link, its inverse, and a row's variance at weight 1 as a function of its mean."""
+
+    link: Callable[[Any], Floats]
+    mean: Callable[[Floats], Floats]
+    variance: Callable[[Floats], Floats]
+
+
+def _bernoulli_variance(means: Floats) -> Floats:
+    return means * (1 - means)
+
+
+NORMAL = Family(np.positive, np.positive, np.ones_like)
+POISSON = Family(np.log, np.exp, np.positive)
+BINOMIAL = Family(logit, expit, _bernoulli_variance)
 
 
 class Sample(NamedTuple):

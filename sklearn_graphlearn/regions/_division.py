@@ -5,18 +5,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._memory import require_memory
-from .._threads import count_threads
+from .._process import ProgressBar
+from .._threads import Threads, count_threads
 from .._typing import Bools, Floats, Ints
 from ..graph import Graph, components
 from ..losses import LossKind, SmoothLoss
 from ._borders import Adjacency
-from ._models import RegionFit, RegionModels
-from ._patches import cut_patches
-from ._resampling import resample
-from ._rows import expand_regions
-from ._search import RegionSearch
+from ._models import SEARCH_TOL, RegionFit, RegionModels
+from ._rows import total_regions
+from ._search import RegionSearch, cut_patches
 
 _MATRICES = 8  # of width x width, that a patch has at once in a Newton step
 
@@ -115,7 +115,7 @@ def _adopt_islands(fitter: RegionModels, fit: RegionFit, is_main: Bools, parts: 
     """Give each other component to the region that is likeliest to have made its rows."""
     rows, islands = fitter.sample.take(~is_main), np.unique(parts[~is_main], return_inverse=True)[1]
     losses = [
-        expand_regions(rows, fit.loss, islands, model[None].repeat(islands.max() + 1, 0)).values
+        total_regions(rows, fit.loss, islands, model[None].repeat(islands.max() + 1, 0))[0]
         for model in fit.models
     ]
     priors = np.log(np.bincount(fit.labels, fitter.sample.counts[is_main]))
@@ -123,3 +123,44 @@ def _adopt_islands(fitter: RegionModels, fit: RegionFit, is_main: Bools, parts: 
     labels[is_main] = fit.labels
     labels[~is_main] = np.argmin(np.transpose(losses) / fit.dispersion - priors, axis=1)[islands]
     return fit._replace(labels=labels)
+
+
+def resample(
+    search: RegionSearch, fit: RegionFit, seeds: Sequence[int], n_jobs: int | None, verbose: int
+) -> tuple[Floats, Floats]:
+    """Return each region's stability, and the error matrix that choosing it adds to its model."""
+    count = len(fit.models)
+    errors = np.zeros((*fit.models.shape, fit.models.shape[-1]))
+    if count == 1 or not seeds:
+        return np.full(count, 1.0 if count == 1 else np.nan), errors
+    with (
+        Threads(n_jobs) as threads,
+        ProgressBar(total=len(seeds), unit="resample", disable=not verbose) as bar,
+    ):
+
+        def search_again(seed: int) -> tuple[Floats, Floats]:
+            outcome = _search_again(search, fit, seed)
+            bar.update()
+            return outcome
+
+        outcomes = threads.in_waves(search_again, seeds)
+    overlaps, shifts = map(np.array, zip(*outcomes, strict=True))
+    # A resample has the noise of the rows and as much again, so its regions stray twice as far.
+    return overlaps.mean(axis=0), np.einsum("bcti,bctj->ctij", shifts, shifts) / (2 * len(seeds))
+
+
+def _search_again(search: RegionSearch, fit: RegionFit, seed: int) -> tuple[Floats, Floats]:
+    """Return each region's Jaccard index with its best match, and the gap between their models.
+
+    The weights are those of Rubin's Bayesian bootstrap, which keeps every node. Both models are
+    fitted with them, so that the gap is owed to the choice of the region alone.
+    """
+    sample = search.fitter.sample
+    factors = np.random.default_rng(seed).standard_exponential(len(sample.weights))
+    fitter = search.fitter.reweighted(factors)
+    found, _ = fitter.refit(replace(search, fitter=fitter).run(), SEARCH_TOL)
+    kept = fit._replace(dispersion=found.dispersion, spreads=found.spreads)
+    found, kept = (fitter.refit(start, SEARCH_TOL**3)[0] for start in (found, kept))
+    common = sparse.coo_array((sample.counts, (fit.labels, found.labels))).toarray()
+    jaccard = common / (common.sum(axis=0) + common.sum(axis=1, keepdims=True) - common)
+    return jaccard.max(axis=1), found.models[jaccard.argmax(axis=1)] - kept.models

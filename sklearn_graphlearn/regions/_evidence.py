@@ -25,7 +25,7 @@ from .._typing import Floats, Ints
 from ..losses import SmoothLoss
 from ._borders import Adjacency
 from ._models import RegionFit, fit_unions
-from ._rows import Expansion, SortedRows, expand_regions, expand_row
+from ._rows import Expansion, SortedRows, expand_row, total_regions
 
 _TIED = 0.75  # median residuals; closer ones share their rank, as equal counts and classes should
 _STEP, _N_STEPS = _TIED / 8, 1024  # of the table of scores, in median residuals, to either side
@@ -76,7 +76,8 @@ def noise_around(
     The residuals are those of the first ``patches``, whose borders have not yet followed the noise.
     """
     nodes = np.arange(len(labels))
-    each = expand_regions(sample, patches.loss, nodes, patches.models[patches.labels])
+    models = patches.models[patches.labels]
+    _, squares, curvatures = total_regions(sample, patches.loss, nodes, models)
     links = sparse.csr_array((adjacency.strengths, adjacency.neighbors, adjacency.starts))
     links.resize(len(nodes), len(nodes))
     near = inside = sparse.csr_array((np.ones(len(nodes)), (nodes, labels)))
@@ -84,8 +85,8 @@ def noise_around(
         near = near + links @ near
     around = (near.sign() - inside).T
     with np.errstate(divide="ignore", invalid="ignore"):
-        usual = each.squared_slopes.sum() / each.curvatures.sum()
-        return around @ each.squared_slopes / (around @ each.curvatures) / usual
+        usual = squares.sum() / curvatures.sum()
+        return around @ squares / (around @ curvatures) / usual
 
 
 def _rank(sample: SortedRows, sums: Expansion) -> _Ranks:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._typing import Bools, Floats, Ints
 from ..losses import LossKind, SmoothLoss
-from ._rows import Expansion, SortedRows, expand_regions, residuals
+from ._rows import Expansion, SortedRows, expand_regions, outer_sums, residuals
 
 _PRIOR_ROWS = 5.0  # before the regions have a say, the common model counts as so many rows
 _DAMPING = 1e-11  # as a share of the mean curvature, so that collinear features have one fit
@@ -138,7 +138,8 @@ class RegionModels:
         fit = _without_lone_prior(fit)
         sums = self.expand(fit)
         system, ridges = _System(sums.hessians, fit), self._ridges(fit)
-        noise = expand_regions(self.sample, fit.loss, fit.labels, fit.models, True).hessians
+        squares = np.square(sums.slopes * self.sample.weights[:, None])
+        noise = outer_sums(self.sample, fit.labels, len(fit.models), squares)
         # Residuals lack the noise that the fit has absorbed; all regions together make up for it.
         counts = np.bincount(fit.labels, self.sample.counts)[:, None]
         absorbed = np.minimum(system.leverages / counts, 1)[..., None, None]

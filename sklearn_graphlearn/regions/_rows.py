@@ -10,6 +10,8 @@ from .._typing import Bools, Floats, Ints
 from ..losses import LossKind, SmoothLoss, expand
 from ..tables import shuffle_rows
 
+_CHUNK = 128  # rows in one product, which stay in a near cache
+
 
 class SortedRows(NamedTuple):
     """Independent rows on the nodes of a graph; node i has ``starts[i] : starts[i + 1]``."""
@@ -66,20 +68,27 @@ class Expansion(NamedTuple):
         return self.squared_slopes / np.where(self.curvatures > 0, self.curvatures, np.inf)
 
 
-def expand_regions(
-    sample: SortedRows, loss: SmoothLoss, labels: Ints, models: Floats, sandwich: bool = False
-) -> Expansion:
-    """Sum over each region's rows. With ``sandwich``, ``hessians`` are the gradients' variances."""
-    count, n_tasks, width = models.shape
-    sums = Expansion(
-        np.zeros(count),
-        np.zeros(models.shape),
-        np.zeros((count, n_tasks, width, width)),
-        np.zeros(count),
-        np.zeros(count),
-        np.empty(sample.responses.shape),
-    )
-    _add_rows(sample, loss, labels, models, sandwich, sums)
+def expand_regions(sample: SortedRows, loss: SmoothLoss, labels: Ints, models: Floats) -> Expansion:
+    """Sum over each region's rows."""
+    terms, gradients = np.empty((2, *sample.responses.shape)), np.zeros(models.shape)
+    values, squares, curvatures = totals = np.zeros((3, len(models)))
+    _add_rows(sample, loss, labels, models, terms, totals, gradients)
+    hessians = outer_sums(sample, labels, len(models), terms[1])
+    return Expansion(values, gradients, hessians, squares, curvatures, terms[0])
+
+
+def total_regions(sample: SortedRows, loss: SmoothLoss, labels: Ints, models: Floats) -> Floats:
+    """Return only the values, the squared slopes and the curvatures, which take far less time."""
+    terms, totals = np.empty((2, *sample.responses.shape)), np.zeros((3, len(models)))
+    _add_rows(sample, loss, labels, models, terms, totals, np.zeros(models.shape))
+    return totals
+
+
+def outer_sums(sample: SortedRows, labels: Ints, count: int, factors: Floats) -> Floats:
+    """Return Σ factor·row·rowᵀ over each region's rows, for each task's ``factors``."""
+    width = sample.design.shape[1]
+    sums = np.zeros((count, factors.shape[1], width, width))
+    _add_outer_products(sample.design, *group(labels.repeat(sample.counts), count), factors, sums)
     return sums
 
 
@@ -130,22 +139,37 @@ def _add_rows(
     loss: SmoothLoss,
     labels: Ints,
     models: Floats,
-    sandwich: bool,
-    sums: Expansion,
+    terms: Floats,
+    totals: Floats,
+    gradients: Floats,
 ) -> None:
-    design, gradients, hessians = sample.design, sums.gradients, sums.hessians
     for node, region in enumerate(labels):
         for row in range(sample.starts[node], sample.starts[node + 1]):
             weight = sample.weights[row]
             for task in range(models.shape[1]):
                 _, value, slope, curvature = expand_row(sample, loss, row, task, models, region)
-                sums.slopes[row, task], squared_slope = slope, (weight * slope) ** 2
-                sums.values[region] += weight * value
-                sums.squared_slopes[region] += squared_slope
-                sums.curvatures[region] += weight * curvature
-                factor = squared_slope if sandwich else weight * curvature
-                for j in range(design.shape[1]):
-                    gradients[region, task, j] += weight * slope * design[row, j]
-                    scaled = factor * design[row, j]
-                    for k in range(design.shape[1]):
-                        hessians[region, task, j, k] += scaled * design[row, k]
+                terms[0, row, task], terms[1, row, task] = slope, weight * curvature
+                totals[0, region] += weight * value
+                totals[1, region] += (weight * slope) ** 2
+                totals[2, region] += weight * curvature
+                for j in range(sample.design.shape[1]):
+                    gradients[region, task, j] += weight * slope * sample.design[row, j]
+
+
+@kernel
+def _add_outer_products(
+    design: Floats, starts: Ints, order: Ints, factors: Floats, sums: Floats
+) -> None:
+    width = design.shape[1]
+    rows, scaled = np.empty((_CHUNK, width)), np.empty((_CHUNK, width))
+    product = np.empty((width, width))
+    for region, task in np.ndindex(sums.shape[:2]):
+        for first in range(starts[region], starts[region + 1], _CHUNK):
+            size = min(_CHUNK, starts[region + 1] - first)
+            for i, row in enumerate(order[first : first + size]):
+                for j in range(width):
+                    rows[i, j], scaled[i, j] = design[row, j], factors[row, task] * design[row, j]
+            np.dot(rows[:size].T, scaled[:size], product)
+            for j in range(width):
+                for k in range(width):
+                    sums[region, task, j, k] += product[j, k]

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._grouping import connect, sum_by
 from .._typing import Floats, Ints
-from ..graph import contract
-from ._borders import Adjacency, connected_pieces, move_nodes
+from ..graph import contract, edge_lengths
+from ._borders import Adjacency, connected_pieces, find_cut, move_nodes
 from ._evidence import noise_around, trust_borders
 from ._mergers import merge_sequence, summarize
 from ._models import SEARCH_TOL, RegionFit, RegionModels
@@ -20,6 +20,9 @@ _TRIAL_PRICES = 1.5, 0.75  # while its border may still improve
 _FINAL_PRICES = 2.5, 1.0  # about the logarithms of how many shapes and places it was picked from
 _STRIDE = 3  # borders move each time that the regions have become so many times fewer
 _ROUNDS, _MAX_ROUNDS = 3, 15  # at the last count; more while a region is too small
+_ROWS_A_COEFFICIENT = 2
+_MOST_PATCHES = 700  # merging takes time as their square; the borders move node by node later
+_PATCHES_A_REGION = 4
 
 
 @dataclass
@@ -135,3 +138,32 @@ class RegionSearch:
 
     def _sizes(self, fit: RegionFit) -> Floats:
         return self.fitter.sample.size_by(fit.labels)
+
+
+def cut_patches(adjacency: Adjacency, models: Floats, sizes: Ints, width: int, count: int) -> Ints:
+    """Join nodes into patches, first along strong edges across which ``models`` differ little.
+
+    A patch has about enough rows for ``width`` coefficients. At least ``count`` patches have rows,
+    if that many nodes do.
+    """
+    n_nodes = len(sizes)
+    jumps = edge_lengths(adjacency.edges, models.reshape(n_nodes, -1))
+    # Jumps alone would string patches out along the noise that the models have fitted.
+    order = np.argsort((jumps + (2 * jumps.sum() or 1) / max(len(jumps), 1)) / adjacency.weights)
+    wanted = min(sizes.sum() // (_ROWS_A_COEFFICIENT * max(width, 1)), _MOST_PATCHES)
+    most_nodes = n_nodes // max(wanted, _PATCHES_A_REGION * count)
+    while most_nodes > 1:
+        patches = connect(adjacency.edges, order, n_nodes, most_nodes)[0]
+        patches = _attach_remnants(adjacency.edges[order], patches, most_nodes // 4)
+        if np.count_nonzero(np.bincount(patches[sizes > 0])) >= count:
+            return patches
+        most_nodes //= 2
+    return np.arange(n_nodes)
+
+
+def _attach_remnants(edges: Ints, patches: Ints, most_nodes: int) -> Ints:
+    """Join what full patches have shut in, such as a hub's leaves, across its first edge."""
+    counts = np.bincount(patches)
+    ends = patches[edges[find_cut(edges, patches)]]
+    found, firsts = np.unique(ends, return_index=True)
+    return connect(ends, firsts[counts[found] <= most_nodes] // 2, len(counts))[0][patches]

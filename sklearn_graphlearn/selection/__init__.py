@@ -5,10 +5,10 @@ from ._events import Events
 from ._fitters import PathFitter
 from ._folds import N_FOLDS, Split, make_folds, make_splits
 from ._path_folds import Dataset, Fold, PathFolds, with_loose_tol
-from ._rows import SeenRows, read_classes
 from ._scoring import choose_scorer
 from ._search import Scale, Verdict, halve_gap, search, search_line
 from ._wrappers import (
+    SeenRows,
     fit_wrappers,
     inner_rows,
     inner_target,
@@ -17,5 +17,6 @@ from ._wrappers import (
     look_up,
     outer_target,
     parameter_name,
+    read_classes,
     transforms_target,
 )

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import check_cv
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_random_state
 
 from .._typing import Bools, Ints
-from .._validation import read_groups
+from .._validation import check_count, read_groups
 
 N_FOLDS = 5
 Split = tuple[Ints, Ints]
@@ -85,7 +85,7 @@ def _shuffled_folds(
     n_units = int(units.max()) + 1
     if count is None:  # R² needs two rows in a fold
         count = np.clip(n_units // 2 if groups is None else n_units, 2, N_FOLDS)
-    check_scalar(count, "cv", Integral, min_val=2)
+    check_count(count, "cv", least=2)
     if classes is None:
         ranks = np.argsort(random.permutation(n_units))[units]
     else:

@@ -19,8 +19,7 @@ from .._typing import Floats, Ints
 from ._alphas import select, spend_alphas, tabulate, walk_alphas
 from ._fitters import PathFitter
 from ._folds import Split
-from ._rows import read_classes
-from ._wrappers import innermost, parameter_name
+from ._wrappers import innermost, parameter_name, read_classes
 
 Scorer = Callable[..., float]
 Item = TypeVar("Item")

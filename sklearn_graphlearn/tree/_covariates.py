@@ -13,16 +13,16 @@ from ..tables import ColumnCoding, as_table, encode_table, is_table, unmask
 
 @dataclass(frozen=True, eq=False)
 class Covariate(ColumnCoding):
-    """One column of X. Among categories, a gap is one more: None, which comes last."""
+    """One column of X. A missing category is one more: None, which comes last."""
 
-    has_gaps: bool = False
+    has_nan: bool = False
     is_whole: bool = False
 
     def encode(self, column: pd.Series) -> Floats:
-        """The column as floats; NaN for a gap, and −1 for a category not seen in training."""
+        """The column as floats; NaN where missing, and −1 for a category not seen in training."""
         values = super().encode(column)
         if self.categories is not None:
-            return np.nan_to_num(values, nan=len(self.categories) - 1 if self.has_gaps else -1)
+            return np.nan_to_num(values, nan=len(self.categories) - 1 if self.has_nan else -1)
         return values
 
     def threshold_between(self, below: float, above: float) -> float:
@@ -49,7 +49,7 @@ def describe_covariates(table: pd.DataFrame, categorical_features: Any) -> list[
     covariates = []
     for position, (name, column) in enumerate(table.items()):
         covariate = Covariate.of(name, column, position in declared)
-        categories, has_gaps = covariate.categories, bool(column.isna().any())
+        categories, has_nan = covariate.categories, bool(column.isna().any())
         if categories is not None:
             if position not in declared and len(categories) > max(0.9 * len(column), 50):
                 raise ValueError(
@@ -57,13 +57,13 @@ def describe_covariates(table: pd.DataFrame, categorical_features: Any) -> list[
                     "dates or numbers, convert it with pd.to_datetime or pd.to_numeric; if it "
                     "holds identifiers, drop it."
                 )
-            if has_gaps:
+            if has_nan:
                 categories = pd.Index([*categories, None], dtype=object, tupleize_cols=False)
         is_whole = (
             covariate.kind == "number" and not (encode_table(table, [covariate]) % 1 > 0).any()
         )
         covariates.append(
-            replace(covariate, categories=categories, has_gaps=has_gaps, is_whole=is_whole)
+            replace(covariate, categories=categories, has_nan=has_nan, is_whole=is_whole)
         )
     return covariates
 
@@ -74,7 +74,7 @@ def encode_covariates(table: pd.DataFrame, covariates: list[Covariate]) -> Float
 
 
 def read_outputs(Y: Any, n_rows: int) -> tuple[Floats, pd.Index | None]:
-    """Y as a float matrix with NaN for gaps, and its column names if it has any."""
+    """Y as a float matrix with NaN where missing, and its column names if it has any."""
     if Y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     is_named = is_table(Y) or isinstance(Y, pd.Series)

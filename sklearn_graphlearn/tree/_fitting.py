@@ -27,18 +27,16 @@ from ..covariance import (
     prepare_rows,
 )
 from ..selection import make_folds
-from ._fusion import fit_fused
 from ._graph_only import prune_slight_changes, standardize_locally
-from ._graphs import LeafModel, as_model, fit_given_estimator, fit_graphs
+from ._graphs import LeafModel, as_model, fit_fused, fit_given_estimator, fit_graphs
 from ._growth import BySize, ByTest, Criterion, Node, freeze, grow
 from ._leaves import Leaves, estimate_leaves, leaf_folds
-from ._prediction import Predictor
+from ._prediction import Predictor, Transformed
 from ._reasons import split_reasons
 from ._risk import ByRisk
 from ._sample import Sample
 from ._splits import SplitRules
 from ._thresholds import refine_thresholds
-from ._transformed import Transformed
 from ._tree import Tree
 from ._trend import fit_trend
 
@@ -120,7 +118,7 @@ class Fitter:
         if self._grown is None or settings.criterion != "test":
             self._grown = self._grow(alpha)
         regions, tree, leaves, evidence, reasons = self._grown
-        means, borrowed, freedom = leaves.moments.means, leaves.borrowed, leaves.freedom
+        means, borrowed, dof = leaves.moments.means, leaves.borrowed, leaves.dof
         if settings.fusion:  # leaves cut from one region share its mean
             labels, fusion = regions.apply(sample.coded), unless_auto(settings.fusion)
             options = {name: getattr(settings, name) for name in ("refit", "n_jobs", "verbose")}
@@ -136,14 +134,14 @@ class Fitter:
             models = [as_model(*pair, self._redundancy, len(self._core)) for pair in pairs]
         else:
             given = list(map(sample.as_given, tree.partition(sample.coded)))
-            models, freedom = (
+            models, dof = (
                 fit_given_estimator(settings.leaf_estimator, self._core, given),
                 np.inf,
             )
         evidence = [each.with_redundant(self.tested.redundancy) for each in evidence]
         means = np.array([model.estimator.location_ for model in models])
         precisions = np.array([model.estimator.get_precision() for model in models])
-        predictor = Predictor(tree, means, precisions, freedom, self._trend, self._transformed)
+        predictor = Predictor(tree, means, precisions, dof, self._trend, self._transformed)
         predictor = predictor.with_recent_share(leaves.moments.sizes.mean())
         return TreeFit(predictor, models, evidence, reasons, borrowed)
 

@@ -2,39 +2,36 @@
 
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin, clone
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import Estimator
 from .._typing import Floats, Ints
 from .._validation import (
-    check_number,
+    check_count,
+    check_flags,
+    check_fraction,
     check_option,
     check_sample_weight,
     fitting,
     read_groups,
     read_rows,
+    read_strength,
 )
-from ..covariance import (
-    expected_log_density,
-    matrices_of_rows,
-    symmetric_inverse,
-    warn_of_memory,
-)
+from ..covariance import expected_log_density, matrices_of_rows, symmetric_inverse, warn_of_memory
 from ..tables import as_table, is_table, refuse_covariance
 from ._covariates import describe_covariates, encode_covariates, read_outputs
 from ._fitting import Fitter, PreparedPath, TreeFit, TreeSettings, unless_auto
 from ._leaves import require_room
+from ._prediction import METHODS
 from ._sample import Sample
 from ._summaries import LeafSummariesMixin
-from ._transformed import METHODS
 
 
 @dataclass(eq=False, repr=False)
@@ -245,7 +242,7 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
         coded = self._encode(X)
         predictor = self._fit.predictor
         if y is None:
-            entropies = [expected_log_density(it, predictor.freedom) for it in self.precisions_]
+            entropies = [expected_log_density(it, predictor.dof) for it in self.precisions_]
             return np.array(entropies)[self.tree_.apply(coded)]
         return predictor.log_densities(coded, self._match_outputs(y, coded.shape[1]))
 
@@ -337,14 +334,14 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
     def _adopt(self, fit: TreeFit) -> Self:
         """Take a fit as the estimator's state."""
         self._fit, self._is_tuned = fit, self.alpha == "auto"
-        self.tree_, self.means_, self.precisions_, freedom, _, transformed, share = fit.predictor
+        self.tree_, self.means_, self.precisions_, dof, _, transformed, share = fit.predictor
         self.n_leaves_, self.recent_share_ = len(fit.models), share
         self.transformer_ = transformed and transformed.transformer
         self.estimators_ = [model.estimator for model in fit.models]
         self.alphas_ = np.array([model.alpha for model in fit.models])
         self.partial_correlations_ = np.array([model.partial for model in fit.models])
         self.covariances_ = symmetric_inverse(self.precisions_)
-        self.degrees_of_freedom_ = np.full(self.n_leaves_, freedom)
+        self.degrees_of_freedom_ = np.full(self.n_leaves_, dof)
         bounds = self.tree_.bounds()
         self.leaf_bounds_ = [bounds[node] for node in self.tree_.leaves]
         gains = np.zeros(len(self.tree_.covariates))
@@ -360,16 +357,12 @@ class GoCARTGraphRegressor(LeafSummariesMixin, MultiOutputMixin, RegressorMixin,
         check_option(self.mean, "mean", ("constant", "linear"))
         check_option(self.distribution, "distribution", ("gaussian", "student"))
         for name in "alpha", "shrinkage", "fusion":
-            if isinstance(value := getattr(self, name), str):
-                check_option(value, name, ["auto"])
-            else:
-                check_number(value, name, allow_zero=True)
-        if not 0 < check_scalar(self.significance, "significance", Real) < 1:
-            raise ValueError(f"significance must be between 0 and 1; got {self.significance}.")
-        check_scalar(self.min_samples_leaf, "min_samples_leaf", Integral, min_val=2)
-        check_scalar(self.refit, "refit", (bool, np.bool_))
+            read_strength(getattr(self, name), name)
+        check_fraction(self.significance, "significance")
+        check_count(self.min_samples_leaf, "min_samples_leaf", least=2)
+        check_flags(self, "refit")
         if self.max_depth is not None:
-            check_scalar(self.max_depth, "max_depth", Integral, min_val=0)
+            check_count(self.max_depth, "max_depth", least=0)
         if self.leaf_estimator is not None and not hasattr(self.leaf_estimator, "get_precision"):
             raise TypeError(
                 "leaf_estimator must be a covariance estimator such as GraphicalLasso(), "

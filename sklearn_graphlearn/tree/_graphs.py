@@ -1,22 +1,37 @@
-"""Each leaf's model for prediction: a graphical lasso, fused ones, or the user's estimator."""
+"""Each leaf's model for prediction: a graphical lasso, fused ones, or the user's estimator.
+
+Fused leaves are small, and each borrows from those that it touches.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
+from .._process import one_blas_thread
 from .._threads import Threads
 from .._typing import Floats, Ints
 from ..covariance import (
+    EdgeEvidence,
     Estimate,
+    JointSettings,
+    NodeEvidence,
+    NodeRows,
     Redundancy,
     as_estimator,
+    fit_nodes,
     partial_correlations,
     select_and_refit,
     symmetric_inverse,
     to_correlation,
 )
+from ..graph import Graph
 from ._leaves import Leaves
+from ._sample import Sample
+from ._tree import Tree
+
+_UNIT_ROWS = 120  # a leaf of this size has weight 1 against a given fusion
 
 
 class CoreGraph(NamedTuple):
@@ -50,11 +65,8 @@ def fit_graphs(
         estimate = Estimate(fit.precision / units, fit.covariance * units, objective, *fit[3:])
         return CoreGraph(own, penalty * units, estimate)
 
-    graphs = []
     with Threads(n_jobs) as threads:
-        for first in range(0, len(sizes), threads.count):  # in waves, so that Ctrl-C gets through
-            graphs += threads.map(fit, range(first, min(first + threads.count, len(sizes))))
-    return graphs
+        return threads.in_waves(fit, range(len(sizes)))
 
 
 def as_model(mean: Floats, graph: CoreGraph, redundancy: Redundancy, n_rows: int) -> LeafModel:
@@ -84,3 +96,33 @@ def fit_given_estimator(template: Any, outputs: Floats, leaf_rows: list[Ints]) -
         partial = partial_correlations(fit.get_precision())
         models.append(LeafModel(fit, alpha if np.ndim(alpha) == 0 else np.nan, partial))
     return models
+
+
+def fit_fused(
+    tree: Tree,
+    sample: Sample,
+    regions: Ints,
+    leaves: Leaves,
+    tested: Floats,
+    settings: JointSettings,
+) -> tuple[list[CoreGraph], list[EdgeEvidence]]:
+    """The graphs, and what the rows ``tested`` say of them. ``leaves`` are the rows' regions."""
+    graph, labels = Graph(len(tree.leaves), tree.touching()), tree.apply(sample.coded)
+    if settings.fusion is not None:
+        per_leaf = len(labels) / graph.n_nodes
+        settings = settings._replace(fusion=settings.fusion * _UNIT_ROWS / per_leaf)
+    residuals = leaves.rows - leaves.moments.means[regions]
+    rows = NodeRows(residuals, leaves.weights, labels, graph.n_nodes)
+    with one_blas_thread():
+        fit = fit_nodes(rows, graph, settings)
+    # Student's weights give a scatter, which is less than the covariance.
+    precisions = fit.precisions / leaves.widening
+    alpha = fit.strengths.alpha
+    graphs = [
+        CoreGraph(alpha, np.where(it != 0, alpha, np.inf), Estimate(it, inverse, np.nan, np.nan, 1))
+        for it, inverse in zip(precisions, symmetric_inverse(precisions), strict=True)
+    ]
+    centres = pd.DataFrame(tested).groupby(regions).transform("mean").to_numpy()
+    tested_rows = rows._replace(values=tested - centres, weights=sample.weights)
+    evidence = NodeEvidence(tested_rows, graph, settings, sample.groups)
+    return graphs, list(map(evidence.pooled, range(graph.n_nodes)))

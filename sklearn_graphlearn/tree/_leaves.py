@@ -1,5 +1,6 @@
 """Each leaf's mean and covariance, and the graphical lasso's strength, from held-out rows.
 
+Each leaf is drawn towards its ancestors: a node of n rows adds k rows' worth of its parent.
 Student's tails and missing values are fitted by expectation–maximisation, in which each row is
 seen by a model that was fitted without it.
 """
@@ -29,13 +30,52 @@ from ..covariance import (
 )
 from ..selection import Scale, make_folds
 from ..tables import sort_columns
-from ._borrowing import Amounts, Moments, borrow, shares
 from ._tree import Tree
 
 _N_FOLDS = 3  # five choose no better, and take longer
 _ROUNDS_BEFORE_THE_SEARCH = 2
 _AMOUNTS = Scale(4.0, 1e-3, 1e6)
 _MATRICES_A_LEAF = 30
+
+
+class Amounts(NamedTuple):
+    """The k for means and for covariances, in rows.
+
+    A covariance's overall size, its volume, is one number that every output shows. So it need
+    borrow little, and taking it apart keeps a loud leaf from drowning the correlations of the rest.
+    """
+
+    mean: float = 10.0
+    covariance: float = 100.0
+    volume: float = 5.0
+
+
+class Moments(NamedTuple):
+    """Each leaf's weight, mean and covariance."""
+
+    sizes: Floats
+    means: Floats
+    covariances: Floats
+
+
+def borrow(tree: Tree, own: Moments, amounts: Amounts) -> Moments:
+    """The leaves after borrowing; their sizes are the rows that each covariance is now worth."""
+    for_means, for_shapes, for_volumes = (shares(tree, own.sizes, k) for k in amounts)
+    variances = own.covariances.diagonal(axis1=1, axis2=2)
+    volumes = np.mean(variances / (own.sizes @ variances / own.sizes.sum()), axis=1)
+    shapes = np.tensordot(for_shapes / volumes, own.covariances, 1)
+    covariances = shapes * (for_volumes @ volumes)[:, np.newaxis, np.newaxis]
+    return Moments(1 / (for_shapes**2 @ (1 / own.sizes)), for_means @ own.means, covariances)
+
+
+def shares(tree: Tree, sizes: Floats, k: float) -> Floats:
+    """Row i has the share that each leaf's rows make up of leaf i's estimate."""
+    under = tree.leaves_under * sizes
+    totals = under.sum(axis=1, keepdims=True)
+    mixed = under / totals
+    for node, _, *children in tree.branches():
+        mixed[children] = (under[children] + k * mixed[node]) / (totals[children] + k)
+    return mixed[tree.leaves]
 
 
 class Leaves(NamedTuple):
@@ -48,7 +88,7 @@ class Leaves(NamedTuple):
 
     moments: Moments
     regularization: Regularization
-    freedom: float
+    dof: float
     borrowed: Floats
     rows: Floats
     weights: Floats
@@ -109,12 +149,12 @@ def estimate_leaves(
     own = validation.moments(state, validation.cells)
     sizes, means, covariances = borrow(tree, own, amounts)
     means, covariances = means[:, back], covariances[:, back][:, :, back]
-    widening = covariance_over_scatter(state.tails.freedom) * state.tails.spread
+    widening = covariance_over_scatter(state.tails.dof) * state.tails.spread
     parts = amounts.mean, amounts.volume, amounts.covariance
     return Leaves(
         Moments(sizes, origin + scale * means, covariances * np.outer(scale, scale) * widening),
         choice,
-        state.tails.freedom,
+        state.tails.dof,
         np.column_stack([1 - shares(tree, own.sizes, k).diagonal() for k in parts]),
         origin + scale * state.rows[:, back],
         weights * state.tilts / (np.bincount(labels, state.tilts) / np.bincount(labels))[labels],
@@ -212,15 +252,14 @@ class _Validation:
             for fold in zip(self.tests, means(amounts.mean), factors, strict=True):
                 for cell, mean, root, doubt in zip(*fold, state.uncertainty, strict=True):
                     white = (state.rows[cell] - mean) @ root
-                    distances[cell] = np.einsum("ij,ij->i", white, white) + np.vdot(
-                        doubt @ root, root
-                    )
+                    unseen = np.vdot(doubt @ root, root) if doubt.any() else 0.0
+                    distances[cell] = np.einsum("ij,ij->i", white, white) + unseen
                     log_dets[cell] = np.log(root.diagonal()).sum()
             spread, sizes = 1.0, np.array([p])
             if self.student:  # one factor on all covariances is free
                 tilts = self.weights * state.tails.weights(distances, sizes)
                 spread = max(tilts @ distances / tilts.sum() / p, 1e-3)
-            kernels = log_kernel(distances / spread, sizes, state.tails.freedom)
+            kernels = log_kernel(distances / spread, sizes, state.tails.dof)
             return -float(self.weights @ (log_dets + kernels - p / 2 * np.log(spread)))
 
         def best_for(refit: bool) -> tuple[Amounts, Regularization]:

@@ -17,8 +17,8 @@ class Sample:
     of a row are no evidence, and become one row with their summed weight and ``counts``. Splits
     are judged on the rows in ``evidence``, which are all but those of negligible weight.
 
-    Rows are cut along axes. ``ordered`` gives each axis's covariate: one that has gaps has two
-    axes, with the gaps last and first.
+    Rows are cut along axes. ``ordered`` gives each axis's covariate: one with missing values has
+    two axes, with those last and first.
     """
 
     def __init__(
@@ -47,18 +47,18 @@ class Sample:
             [covariate.categories is None for covariate in covariates]
         )
         ordered, self.categorical = np.flatnonzero(is_ordered), np.flatnonzero(~is_ordered)
-        gappy = np.flatnonzero(is_ordered & np.isnan(coded).any(axis=1))
-        self.ordered = np.concatenate([ordered, gappy])
-        self.gaps_first = np.arange(len(self.ordered)) >= len(ordered)
+        incomplete = np.flatnonzero(is_ordered & np.isnan(coded).any(axis=1))
+        self.ordered = np.concatenate([ordered, incomplete])
+        self.nan_first = np.arange(len(self.ordered)) >= len(ordered)
         levels = np.array([np.unique(column, return_inverse=True)[1] for column in self.coded])
-        rotated = np.where(np.isnan(self.coded[gappy]), 0, levels[gappy] + 1)
+        rotated = np.where(np.isnan(self.coded[incomplete]), 0, levels[incomplete] + 1)
         self._ranks = np.vstack([levels[ordered], rotated]).astype(np.int64, copy=False) << 32
         self.n_levels = levels.max(axis=1)[self.ordered] + 1
 
     def along(self, axis: int, rows: Ints) -> Floats:
-        """The rows' places on an axis, where a gap is infinite."""
+        """The rows' places on an axis, where NaN is infinite."""
         values = self.coded[self.ordered[axis], rows]
-        return np.where(np.isnan(values), -np.inf if self.gaps_first[axis] else np.inf, values)
+        return np.where(np.isnan(values), -np.inf if self.nan_first[axis] else np.inf, values)
 
     def sort(self, rows: Ints) -> tuple[Ints, Ints]:
         """For each axis, the positions that sort ``rows``, and their ranks then."""

@@ -15,11 +15,11 @@ from scipy.special import chdtri
 from .._kernel import kernel
 from .._threads import Threads
 from .._typing import Bools, Floats, Ints
-from ._grouped import grouped_scores
 from ._null import (
     combined_surprisal,
     entry_scales,
     exceedance_score,
+    grouped_scores,
     kernel_moments,
     length_score,
     normal_score,
@@ -91,8 +91,7 @@ class Scan:
         n_threads = self.threads.count if flops * len(orders) > 2e7 else 1
         step = int(min(1 + _FLOPS_BETWEEN_INTERRUPTS / flops, -(-len(orders) // n_threads)))
         parts = [slice(start, start + step) for start in range(0, len(orders), step)]
-        for first in range(0, len(parts), n_threads):
-            self.threads.map(accumulate, parts[first : first + n_threads])
+        self.threads.in_waves(accumulate, parts)
 
         size = np.clip(cuts, 2, n - 2).astype(np.float64)
         mean, scatter = (

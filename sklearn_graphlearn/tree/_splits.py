@@ -10,8 +10,7 @@ from .._threads import Threads
 from .._typing import Bools, Floats, Ints
 from ..covariance import impute, log_kernel, normal_scores
 from ..tables import standardize
-from ._grouped import follows_groups
-from ._null import normal_score, serial_excess
+from ._null import follows_groups, normal_score, serial_excess
 from ._sample import Sample
 from ._scan import Scan
 from ._tree import Split
@@ -60,11 +59,11 @@ class SplitRules(NamedTuple):
             threshold = self._midpoint(feature, values)
         else:
             threshold = self.sample.covariates[feature].threshold_between(below, above)
-        # Where training had no gap, one follows the larger side.
-        has_gaps = np.isinf(values[[0, -1]]).any()
-        gaps_left = bool(self.sample.gaps_first[axis] if has_gaps else 2 * cut >= len(values))
+        # Where training had no missing value, one follows the larger side.
+        has_nan = np.isinf(values[[0, -1]]).any()
+        nan_left = bool(self.sample.nan_first[axis] if has_nan else 2 * cut >= len(values))
         margin = min(threshold - below, above - threshold)
-        return Split(feature, threshold, margin, gain=gain, gaps_left=gaps_left)
+        return Split(feature, threshold, margin, gain=gain, nan_left=nan_left)
 
     def category_split(self, feature: int, left: Ints, right: Ints, gain: float) -> Split:
         """The split that parts these rows' categories; any other follows the larger side."""
@@ -289,11 +288,11 @@ class NodeSearch:
 def _log_likelihood_under(rows: Floats, model_rows: Floats) -> Floats:
     """The rows' log density under the t distribution of ``model_rows``, shrunk to a sphere."""
     (n, p), mean = model_rows.shape, model_rows.mean(axis=0)
-    freedom = 20 + 4 * p
+    dof = 20 + 4 * p
     centered = model_rows - mean
     scatter = centered.T @ centered
     weight = min(p / n, 1.0) * p  # in rows: next to nothing once there are many
     scatter.flat[:: p + 1] += weight * np.trace(scatter) / (n * p) + 1e-9 * n
     factor = np.linalg.cholesky(scatter / (n + weight))
     distances = np.sum(solve_triangular(factor, (rows - mean).T, lower=True) ** 2, axis=0)
-    return log_kernel(distances, np.array([p]), freedom) - np.log(factor.diagonal()).sum()
+    return log_kernel(distances, np.array([p]), dof) - np.log(factor.diagonal()).sum()

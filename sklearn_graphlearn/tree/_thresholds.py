@@ -13,13 +13,13 @@ from ._splits import SplitRules
 
 _REACH = 0.25  # of the rows on either side
 _MOST_ROWS = 500
-_FREEDOM = 20.0  # so that no outlier decides
+_DOF = 20.0  # degrees of freedom, so that no outlier decides
 _LEAST_GAIN = 1.0  # nats
 _ROWS_AN_OUTPUT = 4  # a leaf with fewer would only vote for its own rows
 
 _SPARSITY = Regularization(0.8, refit=True)
 
-_Law = tuple[Floats, Floats]
+_Normal = tuple[Floats, Floats]
 
 
 def refine_thresholds(root: Node, rules: SplitRules) -> None:
@@ -27,19 +27,21 @@ def refine_thresholds(root: Node, rules: SplitRules) -> None:
     if root.split is None:
         return
     outputs = standardize(impute(rules.outputs, draw=False))
-    laws = {leaf: _fit_law(outputs[leaf.rows]) for leaf in root.leaves()}
+    models = {leaf: _fit_normal(outputs[leaf.rows]) for leaf in root.leaves()}
     for node in root.descendants():
         if node.split is None:
             continue
         if np.isfinite(node.split.threshold):
-            _move(node, rules, outputs, laws)
+            _move(node, rules, outputs, models)
         for child, rows in zip(
             node.children, split_rows(rules.sample, node.split, node.rows), strict=True
         ):
             child.rows = rows
 
 
-def _move(node: Node, rules: SplitRules, outputs: Floats, laws: dict[Node, _Law | None]) -> None:
+def _move(
+    node: Node, rules: SplitRules, outputs: Floats, models: dict[Node, _Normal | None]
+) -> None:
     assert node.split is not None
     old, values = node.split, rules.sample.coded[node.split.feature, node.rows]
     order = np.argsort(values)[: np.count_nonzero(values == values)]
@@ -53,9 +55,9 @@ def _move(node: Node, rules: SplitRules, outputs: Floats, laws: dict[Node, _Law 
     votes = np.zeros(len(outputs))
     for sign, child in zip((1, -1), node.children, strict=True):
         for leaf, members in _route(child, rows[first:last], rules):
-            if (law := laws[leaf]) is None:
+            if (model := models[leaf]) is None:
                 return
-            votes[members] += sign * log_density(outputs[members] - law[0], law[1], _FREEDOM)
+            votes[members] += sign * log_density(outputs[members] - model[0], model[1], _DOF)
     totals = np.concatenate([[0], np.cumsum(votes[rows[first:last]])])[allowed - first]
     best = allowed[np.argmax(totals + _LEAST_GAIN * (allowed == cut))]
     below, above = values[best - 1 : best + 1]
@@ -66,7 +68,7 @@ def _move(node: Node, rules: SplitRules, outputs: Floats, laws: dict[Node, _Law 
         node.split = old
 
 
-def _fit_law(rows: Floats) -> _Law | None:
+def _fit_normal(rows: Floats) -> _Normal | None:
     (n, p), mean = rows.shape, rows.mean(axis=0)
     if n < _ROWS_AN_OUTPUT * p:
         return None

@@ -15,8 +15,8 @@ class Split(NamedTuple):
     """A rule that sends rows left: ``x <= threshold``, or ``categories[x]``.
 
     ``margin`` is the distance from the threshold to the nearest training value. ``categories``
-    has one entry more than the covariate has categories, for those not seen in training. A gap goes
-    left if ``gaps_left``; an infinite threshold parts the gaps from all else. ``p_value`` is the
+    has one entry more than the covariate has categories, for those not seen in training. NaN goes
+    left if ``nan_left``; an infinite threshold parts NaN from all else. ``p_value`` is the
     test's, allowing for all the splits that were tried.
     """
 
@@ -25,26 +25,26 @@ class Split(NamedTuple):
     margin: float = 0.0
     categories: Bools | None = None
     gain: float = 0.0
-    gaps_left: bool = False
+    nan_left: bool = False
     p_value: float = np.nan
 
     def goes_left(self, values: Floats) -> Bools:
         if self.categories is None:
-            return ~(values > self.threshold) if self.gaps_left else values <= self.threshold
+            return ~(values > self.threshold) if self.nan_left else values <= self.threshold
         return self.categories[values.astype(np.intp)]
 
 
 class _Span(NamedTuple):
-    """What reaches a node of one ordered covariate: values between two splits, and gaps."""
+    """What reaches a node of one ordered covariate: values between two splits, and NaN."""
 
     below: Split | None = None
     above: Split | None = None
     values: bool = True
-    gaps: bool = True
+    nans: bool = True
 
     def divide(self, split: Split) -> tuple["_Span", "_Span"]:
-        left = self._replace(gaps=self.gaps and split.gaps_left)
-        right = self._replace(gaps=self.gaps and not split.gaps_left)
+        left = self._replace(nans=self.nans and split.nan_left)
+        right = self._replace(nans=self.nans and not split.nan_left)
         if split.threshold == np.inf:
             return left, right._replace(values=False)
         return left._replace(above=split), right._replace(below=split)
@@ -181,7 +181,7 @@ class Tree:
             for limits in self._limits()
         ]
 
-    def only_gaps(self) -> Bools:
+    def only_missing(self) -> Bools:
         """For each leaf, whether it takes just the rows that lack some number or date."""
         limits = self._limits()
         spans = (
@@ -241,7 +241,7 @@ class Tree:
             text = f"{low} < {name} <= {high}"
         else:
             text = f"{name} > {low}" if low else f"{name} <= {high}"
-        return f"({text} or missing)" if limit.gaps and covariate.has_gaps else text
+        return f"({text} or missing)" if limit.nans and covariate.has_nan else text
 
 
 def _chosen(covariate: Covariate, mask: Bools | slice) -> tuple:

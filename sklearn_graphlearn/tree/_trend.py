@@ -46,11 +46,11 @@ def fit_trend(sample: Sample, outputs: Floats) -> Trend:
 
 
 def _terms(coded: Floats, covariates: list[Covariate]) -> list[Term]:
-    """Each number, with an indicator of its gaps, and an indicator of each category."""
+    """Each number, with an indicator where it is missing, and an indicator of each category."""
     terms = []
     for j, (values, covariate) in enumerate(zip(coded, covariates, strict=True)):
         if covariate.categories is None:
-            terms += [Term(j), Term(j, np.nan)] if covariate.has_gaps else [Term(j)]
+            terms += [Term(j), Term(j, np.nan)] if covariate.has_nan else [Term(j)]
         else:
             levels, counts = np.unique(values, return_counts=True)
             terms += [Term(j, levels[k]) for k in np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]

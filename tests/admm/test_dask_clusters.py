@@ -182,7 +182,7 @@ def test_a_client_that_vanishes_leaves_no_part(client):
 
 
 def test_dask_still_serves_handlers_that_are_added_to_a_worker(client):
-    """Dask promises none of this. If it fails, `_remote.py` and `_channel.py` need rewriting."""
+    """Dask promises none of this. If it fails, `_remote.py` and `_exchange.py` need rewriting."""
     first, second = client.cluster.workers.values()
     second.handlers["double"] = lambda number: asyncio.sleep(0, 2 * number)
     assert client.sync(first.rpc(second.address).double, number=2) == 4

@@ -13,8 +13,8 @@ from sklearn_graphlearn.admm._solve import open_backend
 from sklearn_graphlearn.admm._stopping import Goal
 from sklearn_graphlearn.admm.penalties import L2, Shared
 from sklearn_graphlearn.admm.sweeps import Movement, Steps
+from sklearn_graphlearn.admm.sweeps._cycle import StepSizes, balanced, first_steps
 from sklearn_graphlearn.admm.sweeps._groups import find_groups
-from sklearn_graphlearn.admm.sweeps._step_size import StepSizes, balanced, first_steps
 from sklearn_graphlearn.admm.sweeps._transfer import prolong, restrict
 from testbed.random_problems import SHAPES, random_graph
 

@@ -15,7 +15,7 @@ from sklearn_graphlearn import (
     losses,
     solve_network_lasso,
 )
-from sklearn_graphlearn.admm import _constants, _schedule
+from sklearn_graphlearn.admm import _constants, _topology
 from sklearn_graphlearn.admm._solve import open_backend
 from sklearn_graphlearn.admm.penalties import L1, L2, Laplacian, Shared, Sparsity
 from sklearn_graphlearn.datasets import make_city
@@ -92,7 +92,7 @@ def test_rows_of_three_vectors_reach_the_optimum_of_the_sweeps(request):
 def test_threads_give_the_numbers_of_one(node_penalty, monkeypatch):
     arguments, options = (squares(1600), GRID, 0.3), {"node_penalty": node_penalty}
     unblocked = solve_network_lasso(*arguments, **options)
-    monkeypatch.setattr(_schedule, "BLOCK_SIZE", 1)
+    monkeypatch.setattr(_topology, "BLOCK_SIZE", 1)
     one, two = (solve_network_lasso(*arguments, **options, n_jobs=n_jobs) for n_jobs in (1, 2))
     np.testing.assert_array_equal(one.x, two.x)
     assert one.objective == pytest.approx(unblocked.objective, rel=1e-4)

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import kneighbors_graph
 
 from sklearn_graphlearn import Graph, KNNGraph, NetworkLassoRegressor, losses, solve_network_lasso
-from sklearn_graphlearn.admm import _schedule
+from sklearn_graphlearn.admm import _topology
 from sklearn_graphlearn.admm._topology import link
 from testbed.random_problems import excess, random_problem
 from testbed.reference import solve_exactly
@@ -35,7 +35,7 @@ def test_blocks_and_threads_give_the_numbers_of_one_sweep(kind, monkeypatch, swe
     elif kind == "expander":
         graph = Graph.from_networkx(nx.random_regular_graph(4, 1500, seed=0))
     expected = solve_network_lasso(loss, graph, 1.0)
-    monkeypatch.setattr(_schedule, "BLOCK_SIZE", 1)
+    monkeypatch.setattr(_topology, "BLOCK_SIZE", 1)
     one, two = (solve_network_lasso(loss, graph, 1.0, n_jobs=n_jobs).x for n_jobs in (1, 2))
     np.testing.assert_array_equal(one, two)
     np.testing.assert_allclose(one, expected.x, atol=1e-5)
@@ -47,7 +47,7 @@ def test_a_sweep_visits_each_edge_once_and_tasks_share_no_node(n_own, n_edges, n
     ends = np.c_[rng.integers(n_own, size=n_edges), rng.integers(n_own + n_others, size=n_edges)]
     topology, _, places = link(ends.astype(np.uint32), np.ones(n_edges), n_own + n_others, n_own)
     np.testing.assert_array_equal(topology.ends[places], ends)
-    blocks, phases, cut = _schedule.plan(topology.starts, n_own, p=2**20)
+    blocks, phases, cut = _topology.plan(topology.starts, n_own, p=2**20)
     visits = np.zeros(n_edges, int)
     for ranges in [block.edges for block in blocks], *phases, [cut]:
         touched = [node for edges in ranges for node in np.unique(topology.ends[edges])]

@@ -10,11 +10,11 @@ from scipy.stats import poisson
 
 from sklearn_graphlearn._threads import Threads
 from sklearn_graphlearn.community._cone import regress, unit_rows
+from sklearn_graphlearn.community._embedding import leading_spectrum
 from sklearn_graphlearn.community._judge import Judge
 from sklearn_graphlearn.community._local_search import GroupedGraph, find_modules, improve
 from sklearn_graphlearn.community._network import Network
 from sklearn_graphlearn.community._products import SparseOperator, as_block
-from sklearn_graphlearn.community._spectrum import leading_spectrum
 from sklearn_graphlearn.datasets import make_overlapping_communities
 from tests.community.graphs import fit, planted
 

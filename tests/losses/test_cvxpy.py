@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sklearn_graphlearn import Graph, losses, solve_network_lasso
-from sklearn_graphlearn.admm import _schedule
+from sklearn_graphlearn.admm import _topology
 from testbed.reference import edge_term
 
 N, P = 13, 3
@@ -96,7 +96,7 @@ def test_a_node_is_stated_once_and_the_loss_pickles():
 
 
 def test_two_threads_over_several_batches_match_a_built_in_loss(monkeypatch):
-    monkeypatch.setattr(_schedule, "BLOCK_SIZE", 1)
+    monkeypatch.setattr(_topology, "BLOCK_SIZE", 1)
     targets, graph = np.random.default_rng(1).normal(size=(150, 2)), Graph.grid((10, 15))
     loss = losses.CvxpyLoss(lambda node, x: cp.sum_squares(x - targets[node]) / 2, targets.shape)
     result = solve_network_lasso(loss, graph, 0.3, n_jobs=2)

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_graphlearn import NetworkLassoRegressor, RegularizationPath
-from sklearn_graphlearn.linear_model._path import LinearPathFitter
+from sklearn_graphlearn.linear_model._problem import LinearPathFitter
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(90, 3))

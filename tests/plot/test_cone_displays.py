@@ -65,7 +65,7 @@ def test_wedges_are_the_memberships_in_whatever_order_the_graph_comes():
     shares = model.memberships_[model.nodes_.get_indexer(["u", "X"])]
     assert_allclose(areas, [1, *shares.ravel()], atol=0.02)
     assert_allclose(wedges.get_facecolors()[:, :3], [GREY, *PALETTE[[0, 1, 0, 1]]])
-    with pytest.raises(ValueError, match="has not seen the node 'new'"):
+    with pytest.raises(ValueError, match=r"'new'. are not among the fitted"):
         MembershipDisplay.from_estimator(model, nx.path_graph(["a", "new"]))
 
 

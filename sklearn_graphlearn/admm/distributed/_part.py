@@ -14,8 +14,7 @@ from .._local import minimize
 from .._problem import Iterate, Problem
 from ..penalties import EdgePenalty, NodePenalty
 from ..sweeps import LocalLevel, LocalSolve
-from ._channel import Channel
-from ._exchange import Exchange
+from ._exchange import Channel, Exchange
 from ._partition import Plan
 
 

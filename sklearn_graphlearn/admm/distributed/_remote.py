@@ -15,7 +15,7 @@ from typing import Any, Self
 from uuid import uuid4
 
 from ..._extras import import_extra
-from ._channel import FORWARD, Channel, WorkerLostError
+from ._exchange import FORWARD, Channel, WorkerLostError
 from ._part import Part
 
 _POLL_SECONDS = 0.25  # between looks for a worker, or a client, that has gone

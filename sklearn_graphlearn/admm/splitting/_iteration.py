@@ -21,7 +21,7 @@ from ...multigrid import BorderedSystem, LinearSystem, Multigrid, Pattern, least
 from .. import _constants as tuning
 from .._clusters import Fusion
 from .._problem import Iterate, Problem
-from .._schedule import Block
+from .._topology import Block
 from ..penalties import Shared, edge_lengths
 
 

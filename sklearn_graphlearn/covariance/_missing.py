@@ -14,10 +14,10 @@ _ENTRIES_AT_ONCE = 2**21
 
 
 class Completion(NamedTuple):
-    """Rows with their gaps filled.
+    """Rows with their missing values filled.
 
-    ``uncertainty`` is the weighted sum of the gaps' conditional covariances. ``log_det`` is, for
-    each row, the log determinant of its gaps' conditional precision.
+    ``uncertainty`` is the weighted sum of those values' conditional covariances. ``log_det`` is,
+    for each row, the log determinant of its missing values' conditional precision.
     """
 
     rows: Floats
@@ -29,16 +29,16 @@ def condition(
     centered: Floats, precision: Floats, weights: Floats | None = None, noise: Floats | None = None
 ) -> Completion:
     """Fill each NaN with its conditional mean, or with a draw made from standard ``noise``."""
-    (n, p), is_gap = centered.shape, np.isnan(centered)
+    (n, p), is_missing = centered.shape, np.isnan(centered)
     uncertainty, log_det = np.zeros(p * p), np.zeros(n)
-    if not is_gap.any():
+    if not is_missing.any():
         return Completion(centered, uncertainty.reshape(p, p), log_det)
-    filled, counts = np.where(is_gap, 0.0, centered), is_gap.sum(axis=1)
+    filled, counts = np.where(is_missing, 0.0, centered), is_missing.sum(axis=1)
     pull, weights = filled @ precision, np.ones(n) if weights is None else weights
     for count in np.unique(counts[counts > 0]).tolist():
         alike = np.flatnonzero(counts == count)
         for rows in np.array_split(alike, 1 + len(alike) * count**2 // _ENTRIES_AT_ONCE):
-            columns = np.nonzero(is_gap[rows])[1].reshape(-1, count)
+            columns = np.nonzero(is_missing[rows])[1].reshape(-1, count)
             cells = rows[:, np.newaxis], columns
             entries = columns[:, :, np.newaxis] * p + columns[:, np.newaxis]
             covariance = symmetric_inverse(precision.take(entries))
@@ -66,12 +66,12 @@ def observed_variance(rows: Floats) -> Floats:
 
 
 def impute(rows: Floats, *, draw: bool) -> Floats:
-    """Fill the gaps from one normal distribution, fitted by expectation–maximisation.
+    """Fill missing values from one normal distribution, fitted by expectation–maximisation.
 
     With ``draw``, a filled row is distributed as a complete one, so that covariances are unbiased.
     """
-    is_gap = np.isnan(rows)
-    if not is_gap.any():
+    is_missing = np.isnan(rows)
+    if not is_missing.any():
         return rows
     (n, p), origin = rows.shape, observed_mean(rows)
     scale = np.sqrt(observed_variance(rows))
@@ -92,7 +92,7 @@ def impute(rows: Floats, *, draw: bool) -> Floats:
         filled = condition(*arranged, noise=noise[0][:, order]).rows[:, np.argsort(order)]
     else:
         filled = condition(standard - mean, precision).rows
-    return np.where(is_gap, origin + scale * (mean + filled), rows)
+    return np.where(is_missing, origin + scale * (mean + filled), rows)
 
 
 def normal_noise(rows: Floats, count: int) -> tuple[Ints, Floats]:
