@@ -3,7 +3,10 @@ BIN := .venv/bin
 OLDEST := .venv-oldest
 PYTEST := -m pytest --quiet --numprocesses 2
 
-.PHONY: install demo lint test test-oldest doc
+# Without bytecode, each process that the tests start takes five seconds to import, and not one.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: install demo lint test test-oldest doc html tour
 
 install: .venv/.installed
 
@@ -35,6 +38,10 @@ $(OLDEST)/.installed: pyproject.toml
 test-oldest: $(OLDEST)/.installed
 	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=$(CURDIR)/$(OLDEST)/kernels $(OLDEST)/bin/python $(PYTEST)
 
-doc: install
+doc: html tour
+
+html: install
 	OMP_NUM_THREADS=1 $(BIN)/sphinx-build --quiet --fail-on-warning doc doc/_build/html
+
+tour: install
 	OMP_NUM_THREADS=1 $(BIN)/jupyter-execute examples/tour.ipynb

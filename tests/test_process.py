@@ -12,7 +12,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import sklearn_graphlearn as gl
-from sklearn_graphlearn._process import one_blas_thread, one_openmp_thread
+from sklearn_graphlearn._process import one_blas_thread, one_openmp_thread, thread_pools
 
 PUBLIC = [getattr(gl, name) for name in gl.__all__]
 ESTIMATORS = [each for each in PUBLIC if isinstance(each, type) and issubclass(each, BaseEstimator)]
@@ -95,7 +95,7 @@ def test_a_pickle_of_another_version_warns(cls, monkeypatch, recwarn):
 
 def test_overlapping_fits_put_back_an_openmp_limit_that_holds_for_the_process(monkeypatch):
     def openmp_threads():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp"}
+        return {pool["num_threads"] for pool in thread_pools().select(user_api="openmp").info()}
 
     # On one thread, the two share a limit as two threads do on Windows.
     first, second = one_openmp_thread(), one_openmp_thread()
