@@ -19,21 +19,26 @@ class BoxTree:
     """Boxes around the halves, quarters and so on of ``points``. Box b holds 2b and 2b + 1."""
 
     def __init__(self, points: Floats) -> None:
-        self._points, count = points, 1 << (len(points) // (2 * _LEAF)).bit_length()
-        self._starts = len(points) * np.arange(count + 1) // count
-        self._lows, self._highs = np.empty((2, 2 * count, points.shape[1]))
-        for corners, extreme in (self._lows, np.minimum), (self._highs, np.maximum):
-            corners[count:] = extreme.reduceat(points, self._starts[:-1])
-            for first in count >> np.arange(1, count.bit_length()):
-                halves = corners[2 * first : 4 * first]
-                extreme(halves[::2], halves[1::2], out=corners[first : 2 * first])
+        self.points, count = points, 1 << (len(points) // (2 * _LEAF)).bit_length()
+        self.starts = len(points) * np.arange(count + 1) // count
+        self.lows, self.highs = self.reduce(np.minimum, points), self.reduce(np.maximum, points)
+
+    def reduce(self, extreme: np.ufunc, values: np.ndarray) -> np.ndarray:
+        """Return for each box the ``extreme`` of its points' values."""
+        count = len(self.starts) - 1
+        found = np.zeros((2 * count, *values.shape[1:]), values.dtype)
+        found[count:] = extreme.reduceat(values, self.starts[:-1])
+        for first in count >> np.arange(1, count.bit_length()):
+            halves = found[2 * first : 4 * first]
+            extreme(halves[::2], halves[1::2], out=found[first : 2 * first])
+        return found
 
     def find(self, start: int, distances: Floats, nearest: Ints) -> None:
         """Write the nearest points to those from ``start`` on, and their distances, in order."""
-        k, boxes = nearest.shape[1], (self._starts, self._lows, self._highs)
-        queries, squares, places = (np.empty((n, _BATCH)) for n in (self._points.shape[1], k, k))
+        k, boxes = nearest.shape[1], (self.starts, self.lows, self.highs)
+        queries, squares, places = (np.empty((n, _BATCH)) for n in (self.points.shape[1], k, k))
         work = queries, squares, places, np.empty(64, np.intp)
-        _find(self._points, *boxes, start, *work, distances, nearest, whole_row(_BATCH))
+        _find(self.points, *boxes, start, *work, distances, nearest, whole_row(_BATCH))
 
 
 @kernel

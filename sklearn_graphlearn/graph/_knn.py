@@ -173,7 +173,7 @@ class KNNGraph(RowMapper):
         found = search.query_own(min(k + 1, count), n_jobs)
         self._tie_tolerance = tie_tolerance(found[0], k)
         _, nearest = search.add_ties(points, found, k, self._tie_tolerance, n_jobs)
-        return NeighborEdges(search, canonical_edges(search.order[:, None], nearest, count), n_jobs)
+        return NeighborEdges(search, canonical_edges(search.order[:, None], nearest, count))
 
     def _weigh_edges(self, edges: Ints, lengths: Floats) -> Graph:
         distances = self._distances(lengths)

@@ -36,8 +36,9 @@ def test_haversine_measures_kilometres_across_the_date_line_and_the_pole():
     assert_allclose(mapper.listed_graph.to_adjacency().toarray(), np.maximum(expected, expected.T))
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
 @given(st.integers(0, 2**16), st.sampled_from([2, 6, 20]), st.booleans())
-def test_connect_adds_the_shortest_bridges(seed, width, on_a_lattice):
+def test_connect_adds_the_shortest_bridges(metric, seed, width, on_a_lattice):
     random = np.random.default_rng(seed)
     sizes = random.choice([4, 9, 70, 100], size=random.integers(2, 12))
     X = np.concatenate(
@@ -45,11 +46,12 @@ def test_connect_adds_the_shortest_bridges(seed, width, on_a_lattice):
     )
     X = np.unique(np.round(3 * X) if on_a_lattice else X, axis=0)
     apart, joined = (
-        build(X, n_neighbors=3, weights=lambda d: d, connect=connect)[0].graph_
+        build(X, n_neighbors=3, metric=metric, weights=lambda d: d, connect=connect)[0].graph_
         for connect in (False, True)
     )
     count, labels = connected_components(apart.to_adjacency())
-    gaps = pd.DataFrame(pairwise_distances(X)).groupby(labels).min().T.groupby(labels).min()
+    distances = pd.DataFrame(pairwise_distances(X, metric=metric))
+    gaps = distances.groupby(labels).min().T.groupby(labels).min()
     assert connected_components(joined.to_adjacency())[0] == 1
     assert joined.n_edges == apart.n_edges + count - 1
     assert joined.edges.tolist() == sorted(joined.edges.tolist())
