@@ -6,7 +6,7 @@ PYTEST := -m pytest --quiet --numprocesses 2
 # Without bytecode, each process that the tests start takes five seconds to import, and not one.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo lint test test-oldest doc html tour
+.PHONY: install demo lint test test-all test-oldest doc html tour
 
 install: .venv/.installed
 
@@ -24,6 +24,9 @@ lint: install
 	$(BIN)/mypy
 
 test: install
+	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST) -m "not slow"
+
+test-all: install
 	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)
 
 # Pin what users install to the lowest versions in pyproject.toml; the test tools may be any that fit.

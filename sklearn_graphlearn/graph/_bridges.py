@@ -40,7 +40,8 @@ def shortest_bridges(points: Floats, norm: float, labels: Ints, in_boxes: bool) 
         edges = edges[np.argsort(lengths, kind="stable")[:count]]
         # Equal lengths can close a cycle. The forest's weights are ranks, to find its edges again.
         ranks = np.arange(1.0, count + 1)
-        forest = minimum_spanning_tree(to_matrix(*labels[edges.T], ranks, count + 1))
+        own, others = labels[edges.T]
+        forest = minimum_spanning_tree(to_matrix(own, others, ranks, count + 1))
         bridges.append(edges[forest.data.astype(int) - 1])
         labels = connected_components(forest, directed=False)[1][labels]
     return np.concatenate(bridges)

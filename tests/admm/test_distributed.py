@@ -96,6 +96,7 @@ class TestOnThreeWorkers:
             yield client
 
     @pytest.mark.parametrize("penalty", CONVEX_PENALTIES)
+    @pytest.mark.slow
     def test_a_long_run_ends_where_that_of_one_process_does(self, penalty):
         rounds = []
         for name in ("threads", "dask"):

@@ -159,6 +159,7 @@ def test_an_extreme_alpha_gives_separate_models_or_one(alpha):
     assert solve_network_lasso(loss, GRID, alpha).objective == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_clusters_that_creep_along_collinear_features_are_not_taken_for_settled(monkeypatch):
     monkeypatch.setattr(_constants, "POLISH_ITERATIONS", 0)
     problem = harsh_count_problem(79, "poisson")

@@ -76,6 +76,7 @@ def test_one_true_graph_is_split_no_more_often_than_the_significance_says():
         assert_at_the_stated_levels(some)
 
 
+@pytest.mark.slow
 def test_the_default_level_is_kept_over_enough_runs_to_see_thrice_as_much():
     rng = np.random.default_rng(0)
     runs = ((rng.uniform(size=(100, 2)), NULLS["t5"](rng, (100, 4))) for _ in range(4000))
@@ -90,6 +91,7 @@ def test_a_default_fit_splits_exactly_where_the_gain_passes_one_in_a_thousand():
     assert [fit(X, Y, max_depth=1).n_leaves_ == 2 for Y in runs] == passes
 
 
+@pytest.mark.slow
 def test_real_outputs_with_shuffled_covariates_keep_the_level(data_file):
     cells = pd.read_csv(data_file("covariance/sachs.csv"))
     X, Y = cells["x_condition"].to_numpy(object), cells.filter(like="y_").to_numpy()
@@ -211,12 +213,14 @@ def drift_scores():
     return np.mean(scores, axis=0)
 
 
+@pytest.mark.slow
 def test_a_drifting_chain_is_followed(drift_scores):
     assert drift_scores[0] >= 0.5
     assert drift_scores[1] >= drift_scores[0] + 0.05
 
 
 @pytest.mark.xfail(reason="The edges that pass the test score 0.69.", strict=True)
+@pytest.mark.slow
 def test_fusion_follows_a_drift_as_well_as_a_kernel_smoother(drift_scores):
     assert drift_scores[1] >= 0.7
 
