@@ -109,7 +109,8 @@ class LogDeterminant(BlockLoss):
         leeway = max(_LEEWAY * _TIGHTENING**calls, 1.0) if calls else 1.0
         leeway /= max(calls / _PATIENCE, 1.0) ** 3  # a long solve may be waiting for the prox
         self._calls[nodes] += 1
-        _prox_along(axes, v, covariances, steps, min(leeway * self._tol, 1.0), pending, errors)
+        tol = min(leeway * self._tol, 1 / self._order)  # then ‖N‖ < 1, and Ω is positive definite
+        _prox_along(axes, v, covariances, steps, tol, pending, errors)
         if pending.any():
             sides = v[pending, : self.shape[1]] - steps[pending, None] * covariances[pending]
             axes[pending] = np.linalg.eigh(self.unpack(sides))[1]

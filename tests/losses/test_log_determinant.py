@@ -43,6 +43,15 @@ def test_a_prox_on_old_eigenvectors_keeps_its_tolerance(move):
     assert np.sum(costs[0] - costs[1]) <= loss.prox_error(reused) + 1e-12
 
 
+def test_an_early_rough_prox_is_positive_definite():
+    p, loss = 30, LogDeterminant(np.zeros((1, 30, 30)), tol=1e-3)
+    loss.set_rho(np.ones(1))
+    loss.prox_block(padded(loss.pack(np.diag(np.linspace(0, 1e-3, p))[None])), 0)
+    # To first order this takes the eigenvalue along (1, ..., 1) from 1 to about −0.5.
+    loss.prox_block(v := padded(loss.pack(-0.1 * (1 - np.eye(p))[None])), 0)
+    assert np.linalg.eigvalsh(loss.unpack(v)).min() > 0
+
+
 def test_values_add_up_when_nodes_merge_and_are_infinite_outside_the_cone():
     loss, covariances, weights, points = problem(0, 3)
     matrix, labels = points[0] @ points[0], np.array([0, 1, 1, 0])
