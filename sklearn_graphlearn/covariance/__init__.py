@@ -38,4 +38,4 @@ from ._selection import (
 )
 from ._solver import Estimate, solve_graphical_lasso
 from ._time import Clock, warn_of_memory
-from ._variables import prepare_rows, read_variables
+from ._variables import Prepared, prepare_rows, read_variables

@@ -46,7 +46,7 @@ from ._selection import (
 )
 from ._solver import Estimate, solve_graphical_lasso
 from ._time import warn_of_memory
-from ._variables import dates_of, prepare_rows, read_times, read_variables
+from ._variables import Prepared, dates_of, prepare_rows, read_times, read_variables
 
 _MAX_ASYMMETRY, _ROUNDING = 1e-5, 5e-16
 _MATRICES, _MATRICES_TO_CHOOSE = 12, 80  # of size p x p, held at once
@@ -210,8 +210,13 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
             penalty: Floats | float
             self._evidence = self._rows = None
             if is_tuned:
-                penalty, init = self._choose_penalty(filled - location, find_originals(X), emp_cov)
-                self._evidence = _test_rows(X, dates, warn=True)
+                rows, weights, prepared = _prepare(X, dates)
+                if prepared.clock is None:
+                    cure = "Index X by date, or pass it through Gaussianizer with its times."
+                    warn_of_memory(prepared.values, cure)
+                distinct = NodeRows(filled[rows] - location, weights, 0 * rows, 1, prepared.turns)
+                penalty, init = self._choose_penalty(distinct, emp_cov)
+                self._evidence = _test_rows(weights, prepared)
             else:
                 penalty = self._penalty(len(emp_cov))
                 self._rows = None if self.covariance else (X.copy(), dates)
@@ -296,7 +301,7 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
     def _pairs(self) -> PairTable:
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
-        evidence = self._evidence if self._rows is None else _test_rows(*self._rows, warn=False)
+        evidence = self._evidence if self._rows is None else _test_rows(*_prepare(*self._rows)[1:])
         partial = partial_correlations(self.precision_)
         return PairTable(names, evidence, partial, hasattr(self, "alpha_"))
 
@@ -389,18 +394,16 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
             f"not {self.alpha!r}."
         )
 
-    def _choose_penalty(
-        self, centered: Floats, originals: Ints, emp_cov: Floats
-    ) -> tuple[Floats, Estimate]:
+    def _choose_penalty(self, centered: NodeRows, emp_cov: Floats) -> tuple[Floats, Estimate]:
         """Set ``alpha_`` and ``penalty_``; return the latter, and a start for the solver."""
         (correlation, units), p = to_correlation(emp_cov), len(emp_cov)
-        rows, weights = merge_copies(originals, np.ones(len(centered)))
-        columns = sort_columns(centered)  # the rough fits below depend on their order
-        values = (centered[rows] / np.sqrt(emp_cov.diagonal()))[:, columns]
-        standard, pooled = NodeRows(values, weights, 0 * rows, 1), correlation[columns][:, columns]
+        weights = centered.weights
+        columns = sort_columns(centered.values)  # the rough fits below depend on their order
+        values = (centered.values / np.sqrt(emp_cov.diagonal()))[:, columns]
+        standard, pooled = centered._replace(values=values), correlation[columns][:, columns]
         folds = standard._replace(nodes=standard.folds(), n_nodes=N_FOLDS)
         n_rows = weights.sum() ** 2 / (weights @ weights)  # Kish's effective number
-        scatters, shares = folds.scatters() / len(centered), folds.sizes() / len(centered)
+        scatters, shares = folds.scatters() / weights.sum(), folds.sizes() / weights.sum()
 
         @cache
         def cost(choice: Regularization) -> float:
@@ -433,14 +436,16 @@ class StableGraphicalLasso(Estimator, GraphicalLasso):
         return solution
 
 
-def _test_rows(values: Floats, dates: pd.Index | None, warn: bool) -> EdgeEvidence:
-    """What the Gaussianized rows say of each pair."""
+def _prepare(values: Floats, dates: pd.Index | None) -> tuple[Ints, Floats, Prepared]:
+    """Return the distinct rows' positions and counts, and those rows made ready for tests."""
     rows, weights = merge_copies(find_originals(values), np.ones(len(values)))
     times = read_times([] if dates is None else [dates.to_series()], len(values))[:, rows]
-    core, redundancy, clock, *_ = prepare_rows(values[rows], times, np.ones(len(times), bool))
-    if warn and clock is None:
-        warn_of_memory(core, "Index X by date, or pass it through Gaussianizer with its times.")
-    return edge_evidence(latent_rows(core), weights).with_redundant(redundancy)
+    return rows, weights, prepare_rows(values[rows], times, np.ones(len(times), bool))
+
+
+def _test_rows(weights: Floats, prepared: Prepared) -> EdgeEvidence:
+    """What the Gaussianized rows say of each pair."""
+    return edge_evidence(latent_rows(prepared.values), weights).with_redundant(prepared.redundancy)
 
 
 def as_estimator(mean: Floats, penalty: Floats, solution: Estimate) -> StableGraphicalLasso:

@@ -62,12 +62,12 @@ def fit_nodes(rows: NodeRows, graph: Graph, settings: JointSettings) -> NodeMode
     noise = _ROUNDING * np.abs(rows.values).max(axis=0)
     means: Floats
     if settings.assume_centered:
-        means, is_own = np.zeros((graph.n_nodes, len(noise))), np.zeros_like(is_own)
+        means, residuals = np.zeros((graph.n_nodes, len(noise))), rows.values
+        is_own = np.zeros_like(is_own)
     else:
         _deviations(rows.values - rows.values[0], rows.weights, noise)  # refuses huge values
-        means = estimate_means(rows, graph, is_own)
+        means, residuals = estimate_means(rows, graph, is_own)
 
-    residuals = rows.values - means[rows.nodes]
     deviations, varies = _deviations(residuals, rows.weights, noise)
     # Only the ℓ1 norm can weigh each entry, so under the others all variables share one unit.
     unit, ratios = 1.0, np.ones(len(deviations))

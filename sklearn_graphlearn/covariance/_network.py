@@ -69,6 +69,8 @@ class NetworkGraphicalLasso(FittedGraphMixin, Estimator):
         Σ_i w_i·(tr(S_i·Ω_i) − log det Ω_i) + alpha·Σ_i Σ_{j≠k} |Ω_i,jk|
                                             + fusion·Σ_edges weight·φ(Ω_j − Ω_k)
 
+    The edges include those by which :class:`LabeledGraph` ties islands to the rest.
+
     With numbers for ``alpha`` and ``fusion``, ``precisions_`` is that minimiser, with exact zeros.
     Where alpha is chosen, each node's variables are first divided by their own deviations, so that
     only the dependence is fused. The graphs that it reports hold the edges that pass a test on
@@ -195,6 +197,9 @@ class NetworkGraphicalLasso(FittedGraphMixin, Estimator):
             graph, placed = self.mapper_.graph_, rows.take(nodes >= 0)
             placed = placed._replace(nodes=nodes[nodes >= 0], n_nodes=graph.n_nodes)
             joined = self.mapper_.join_components(placed.counts() > 0)
+            self._tests = _Tests(placed, times[:, nodes >= 0], joined, settings)
+            if settings.alpha is None or settings.fusion is None:
+                placed = placed._replace(turns=self._tests.prepared.turns)
             models = fit_nodes(placed, joined, settings)
             listing = self.mapper_.listing_
             self.means_, self.precisions_ = models.means[listing], models.precisions[listing]
@@ -206,8 +211,7 @@ class NetworkGraphicalLasso(FittedGraphMixin, Estimator):
             self.refit_, self.n_iter_ = models.is_refit, models.n_iter
             # Each of the mapper's nodes has its position in the attributes, and −1 stays −1.
             self._positions = np.append(np.argsort(np.arange(graph.n_nodes)[listing]), -1)
-            self._tests = _Tests(placed, times[:, nodes >= 0], joined, settings)
-            if settings.alpha is None and self._tests.prepared.clock is None:
+            if settings.alpha is None and placed.turns is None:
                 cure = "Index X by date, or give the graph a column of dates."
                 warn_of_memory(placed.values, cure)
             self._pooled = None

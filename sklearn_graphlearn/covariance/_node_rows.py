@@ -42,15 +42,16 @@ class OneNode(RowMapper):
 
 
 class NodeRows(NamedTuple):
-    """Weighted rows, each at one of ``n_nodes`` nodes."""
+    """Weighted rows, each at one of ``n_nodes`` nodes. Rows with memory have ``turns`` in time."""
 
     values: Floats
     weights: Floats
     nodes: Ints
     n_nodes: int
+    turns: Ints | None = None
 
     def take(self, rows: Bools) -> "NodeRows":
-        """Return some of the rows."""
+        """Return some of the rows, to sum over."""
         return NodeRows(self.values[rows], self.weights[rows], self.nodes[rows], self.n_nodes)
 
     def counts(self) -> Ints:
@@ -79,21 +80,37 @@ class NodeRows(NamedTuple):
         return [rows for rows in np.split(order, starts[1 : self.n_nodes + 1]) if len(rows)]
 
     def folds(self) -> Ints:
-        """Spread each node's rows over the folds, whatever their order."""
+        """Spread each node's rows over the folds, whatever their order.
+
+        With ``turns`` a fold is a stretch of time, or each row would be foretold by the next.
+        """
+        if self.turns is not None:
+            return make_folds(np.argsort(self.turns), classes=self.nodes)
         order = shuffle_rows(self.values[:, sort_columns(self.values)], weights=self.weights)
         return make_folds(order, classes=self.nodes)
 
 
-def estimate_means(rows: NodeRows, graph: Graph, is_own: Bools) -> Floats:
-    """Return each node's own mean, or else one that is smoothed over the graph."""
+def estimate_means(rows: NodeRows, graph: Graph, is_own: Bools) -> tuple[Floats, Floats]:
+    """Return each node's own mean, or else one that is smoothed over the graph; and the residuals.
+
+    A row can draw a smoothed mean all the way to itself, and would then show no spread. So it gets
+    one that was smoothed without its fold, and a node takes the mean of those of its rows.
+    """
     centre = observed_mean(rows.values)
     spreads = np.sqrt(floor_variances(observed_variance(rows.values)))
-    rows = rows._replace(values=(rows.values - centre) / spreads)
-    means = rows.means()
+    standard = rows._replace(values=(rows.values - centre) / spreads)
+    means = standard.means()
+    expected = means[rows.nodes]
     if not is_own.all():
-        smoothed = _smooth(rows, graph, ~is_own, lambda values, means: (values - means) ** 2)
-        means = np.where(is_own[:, None], means, smoothed)
-    return centre + spreads * means
+        smoothing = _choose_smoothing(standard, graph, ~is_own, lambda a, b: (a - b) ** 2)
+        folds = np.where(is_own[rows.nodes], -1, standard.folds())
+        for fold in np.unique(folds[folds >= 0]):
+            without = _smooth_means(standard.take(folds != fold), graph, smoothing)
+            expected[folds == fold] = without[rows.nodes[folds == fold]]
+        means = rows._replace(values=expected).means()
+        if (is_empty := rows.counts() == 0).any():
+            means[is_empty] = _smooth_means(standard, graph, smoothing)[is_empty]
+    return centre + spreads * means, rows.values - (centre + spreads * expected)
 
 
 def estimate_scales(centered: NodeRows, graph: Graph) -> Floats:
@@ -111,15 +128,16 @@ def estimate_scales(centered: NodeRows, graph: Graph) -> Floats:
     for n_factors in (1, squares.shape[1]) if graph.n_nodes > 1 else ():
         ratios = np.where(squares.any(axis=0), squares / variances[centered.nodes], 1)
         excess = ratios.reshape(len(ratios), n_factors, -1).mean(axis=2) - 1
-        smoothed = _smooth(centered._replace(values=excess), graph, everywhere, cost)
+        rows = centered._replace(values=excess)
+        smoothed = _smooth_means(rows, graph, _choose_smoothing(rows, graph, everywhere, cost))
         variances *= np.maximum(1 + smoothed, _LEAST_VARIANCE)
     return np.sqrt(variances)
 
 
-def _smooth(
+def _choose_smoothing(
     rows: NodeRows, graph: Graph, is_judged: Bools, cost: Callable[[Floats, Floats], Floats]
-) -> Floats:
-    """Smooth the nodes' means as far as suits held-out rows of the nodes that are judged."""
+) -> float:
+    """Return that of the nodes' means which suits held-out rows of the nodes that are judged."""
     held_out = (rows.folds() == 1) & is_judged[rows.nodes]
     training, test = rows.take(~held_out), rows.take(held_out)
 
@@ -131,7 +149,7 @@ def _smooth(
     def judge(smoothing: float, best: float) -> Verdict:
         return Verdict.TAKE if error(smoothing) <= error(best) else Verdict.PASS
 
-    return _smooth_means(rows, graph, search_line(_SMOOTHINGS.low, _SMOOTHINGS, judge))
+    return search_line(_SMOOTHINGS.low, _SMOOTHINGS, judge)
 
 
 def _smooth_means(rows: NodeRows, graph: Graph, smoothing: float) -> Floats:

@@ -58,11 +58,11 @@ class NodeEvidence:
         pools, values = rows.pools(_ROWS_TO_RANK), rows.values
         if (rows.counts()[rows.nodes] < _ROWS_TO_RANK).any():
             filled = rows._replace(values=impute(values, draw=False))
-            means = np.zeros_like(values)
+            residuals = filled.values
             if not self.settings.assume_centered:
-                means = estimate_means(filled, self.graph, rows.counts() >= _OWN_MEAN)[rows.nodes]
-            scales = estimate_scales(filled._replace(values=filled.values - means), self.graph)
-            values = (values - means) / scales[rows.nodes]
+                residuals = estimate_means(filled, self.graph, rows.counts() >= _OWN_MEAN)[1]
+            scales = estimate_scales(filled._replace(values=residuals), self.graph)
+            values = np.where(np.isnan(values), np.nan, residuals) / scales[rows.nodes]
         scores, known = np.empty((2, *values.shape))
         for pool in pools:
             scores[pool], known[pool] = latent_rows(values[pool])

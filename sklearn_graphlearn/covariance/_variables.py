@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._typing import Bools, Floats
+from .._typing import Bools, Floats, Ints
 from ..tables import ColumnCoding, kind_of, read_matrix
 from ._missing import normal_noise, observed_mean, observed_variance
 from ._redundancy import Redundancy, find_redundancy
@@ -24,6 +24,7 @@ class Prepared(NamedTuple):
     values: Floats
     redundancy: Redundancy
     clock: Clock | None
+    turns: Ints | None  # each row's place on the clock's timeline
     is_settled: Bools  # all but the first rows of a series, whose past is unknown
     may_remember: bool  # whether some memory may be left in them
 
@@ -57,12 +58,16 @@ def prepare_rows(values: Floats, columns: Floats, is_ordered: Bools) -> Prepared
     redundancy = find_redundancy(values)
     core = redundancy.reduce(values)
     clock, is_settled = find_clock(columns, is_ordered, core), np.ones(len(core), bool)
-    if clock is None or not clock.is_clear:
-        return Prepared(core, redundancy, clock, is_settled, clock is not None)
-    (levels, scales, shocks), is_settled = take_apart(core, clock.timeline(columns))
+    if clock is None:
+        return Prepared(core, redundancy, None, None, is_settled, False)
+    timeline = clock.timeline(columns)
+    turns = np.argsort(timeline.order)
+    if not clock.is_clear:
+        return Prepared(core, redundancy, clock, turns, is_settled, True)
+    (levels, scales, shocks), is_settled = take_apart(core, timeline)
     # What looked like memory may have been nothing but steps.
     may_remember = not is_settled.all() or find_clock(columns, is_ordered, shocks) is not None
-    return Prepared(levels + scales * shocks, redundancy, clock, is_settled, may_remember)
+    return Prepared(levels + scales * shocks, redundancy, clock, turns, is_settled, may_remember)
 
 
 def _open_sums(values: Floats) -> Floats:

@@ -92,8 +92,8 @@ class Fitter:
             values = tested.values - fit_trend(sample, tested.values)(sample.coded)
             self.tested = tested._replace(values=values)
         self.evidence = sample.evidence[tested.is_settled[sample.evidence]]
-        clock = tested.clock
-        self._order = clock.timeline(sample.coded).order if clock else np.arange(len(tested.values))
+        clock, turns = tested.clock, tested.turns
+        self._order = np.arange(len(tested.values)) if turns is None else np.argsort(turns)
 
         self._transformed, self._trend, outputs = None, None, sample.outputs
         if settings.transformer is not None:
@@ -123,7 +123,7 @@ class Fitter:
             labels, fusion = regions.apply(sample.coded), unless_auto(settings.fusion)
             options = {name: getattr(settings, name) for name in ("refit", "n_jobs", "verbose")}
             joint = JointSettings(alpha, fusion, assume_centered=True, **options)
-            graphs, evidence = fit_fused(tree, sample, labels, leaves, self.tested.values, joint)
+            graphs, evidence = fit_fused(tree, sample, labels, leaves, self.tested, joint)
             owners = labels[[rows[0] for rows in tree.partition(sample.coded)]]
             means, borrowed = means[owners], borrowed[owners] * [1, np.nan, np.nan]
             reasons = ["size" if np.sum(owners == it) > 1 else reasons[it] for it in owners]

@@ -18,6 +18,7 @@ from ..covariance import (
     JointSettings,
     NodeEvidence,
     NodeRows,
+    Prepared,
     Redundancy,
     as_estimator,
     fit_nodes,
@@ -103,7 +104,7 @@ def fit_fused(
     sample: Sample,
     regions: Ints,
     leaves: Leaves,
-    tested: Floats,
+    tested: Prepared,
     settings: JointSettings,
 ) -> tuple[list[CoreGraph], list[EdgeEvidence]]:
     """The graphs, and what the rows ``tested`` say of them. ``leaves`` are the rows' regions."""
@@ -114,7 +115,7 @@ def fit_fused(
     residuals = leaves.rows - leaves.moments.means[regions]
     rows = NodeRows(residuals, leaves.weights, labels, graph.n_nodes)
     with one_blas_thread():
-        fit = fit_nodes(rows, graph, settings)
+        fit = fit_nodes(rows._replace(turns=tested.turns), graph, settings)
     # Student's weights give a scatter, which is less than the covariance.
     precisions = fit.precisions / leaves.widening
     alpha = fit.strengths.alpha
@@ -122,7 +123,7 @@ def fit_fused(
         CoreGraph(alpha, np.where(it != 0, alpha, np.inf), Estimate(it, inverse, np.nan, np.nan, 1))
         for it, inverse in zip(precisions, symmetric_inverse(precisions), strict=True)
     ]
-    centres = pd.DataFrame(tested).groupby(regions).transform("mean").to_numpy()
-    tested_rows = rows._replace(values=tested - centres, weights=sample.weights)
+    centres = pd.DataFrame(tested.values).groupby(regions).transform("mean").to_numpy()
+    tested_rows = rows._replace(values=tested.values - centres, weights=sample.weights)
     evidence = NodeEvidence(tested_rows, graph, settings, sample.groups)
     return graphs, list(map(evidence.pooled, range(graph.n_nodes)))

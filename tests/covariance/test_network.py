@@ -7,11 +7,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
 from scipy.stats import multivariate_normal
 from sklearn.covariance import graphical_lasso
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_graphlearn import Graph, KNNGraph, LabeledGraph, NetworkGraphicalLasso
+from sklearn_graphlearn import (
+    Graph,
+    KNNGraph,
+    LabeledGraph,
+    NetworkGraphicalLasso,
+    StableGraphicalLasso,
+)
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -170,6 +177,32 @@ def test_components_without_rows_islands_and_unknown_labels(connect):
     assert model.to_networkx(5).has_edge("y2", "y3")
     pooled = NetworkGraphicalLasso(0.05, fusion=0).fit(X.drop(columns="node"))
     assert_allclose(model.predict_precision(X.tail(1)), pooled.precisions_)
+
+
+@pytest.mark.parametrize("options", [{}, {"alpha": 0.05, "fusion": 1.0}])
+def test_a_mean_that_moves_fast_leaves_each_row_its_spread(options):
+    days, random = np.arange(300), np.random.default_rng(0)
+    seasons = 3 * np.sin(days[:, None] / 10 + np.arange(8))
+    X, new = (
+        pd.DataFrame(random.normal(seasons)).add_prefix("y").assign(day=days) for _ in range(2)
+    )
+    model = NetworkGraphicalLasso(graph=KNNGraph(["day"]), **options).fit(X)
+    assert 0.9 < np.median(model.covariances_.diagonal(axis1=1, axis2=2)) < 1.6
+    assert model.score(new) > -multivariate_normal(np.zeros(8)).entropy() - 8 * 0.25
+
+
+@pytest.mark.parametrize("n_nodes", [1, 6])
+def test_rows_with_memory_are_held_out_in_stretches(n_nodes):
+    shocks = np.random.default_rng(0).normal(0, np.sqrt(1 - 0.9**2), (700, 12))
+    X = pd.DataFrame(lfilter([1], [1, -0.9], shocks, axis=0)[100:]).add_prefix("y")
+    X.index = pd.date_range("2020", periods=600)
+    if n_nodes == 1:
+        precisions = StableGraphicalLasso("auto").fit(X).precision_[None]
+    else:
+        precisions = fit(X.assign(node=np.arange(600) // 100)).precisions_
+    traces = precisions.trace(axis1=1, axis2=2)
+    divergence = np.mean(traces - np.linalg.slogdet(precisions)[1] - 12) / 2  # from the true one
+    assert divergence < (0.25 if n_nodes == 1 else 1)
 
 
 def test_the_score_is_the_normal_log_likelihood():
