@@ -9,6 +9,7 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score
 
 from sklearn_graphlearn import ConvexClustering, Graph, LabeledGraph
+from sklearn_graphlearn.cluster._valleys import Cloud, has_valley
 from testbed.clusters import GROUPS, NULLS
 
 
@@ -61,3 +62,18 @@ def test_the_summary_is_that_of_the_labels():
     summary, groups = model.cluster_summary(), X.groupby(model.labels_)
     assert summary["n_rows"].tolist() == groups.size().tolist()
     np.testing.assert_allclose(summary[list("abc")], groups.mean())
+
+
+def test_a_few_heavy_rows_hide_no_valley():
+    X = np.random.default_rng(0).normal(size=(400, 2)) + [7, 0] * (np.arange(400)[:, None] % 2)
+    weights = np.where(np.arange(400) < 10, 300, 1)
+    labels = ConvexClustering().fit(X, sample_weight=weights).labels_
+    assert adjusted_rand_score(np.arange(400) % 2, labels) > 0.95
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(0, False), (1, True)])
+def test_in_many_columns_a_line_that_parts_any_rows_shows_no_valley(shift, expected):
+    points = np.random.default_rng(0).normal(size=(100, 400))
+    points[50:] += shift
+    cloud = Cloud(points, np.ones(100), np.ones(100), np.zeros(400))
+    assert has_valley(cloud, np.arange(50), np.arange(50, 100), points.mean(axis=0), 2) == expected

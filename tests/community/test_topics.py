@@ -202,6 +202,14 @@ def test_reposts_take_no_topic(corpus):
     assert normalized_mutual_info_score(*tops) > 0.9
 
 
+def test_reposts_with_small_edits_take_no_topic(data_file):
+    counts, sections = read_corpus(data_file("text/bbc_counts.npz"))
+    edits = np.random.default_rng(0).poisson(2 / counts.shape[1], (100, counts.shape[1]))
+    reposted = sparse.vstack([counts, sparse.csr_array(counts[[1713]].toarray() + edits)])
+    tops = fit(reposted, 5).transform(counts).argmax(axis=1)
+    assert normalized_mutual_info_score(sections, tops) > 0.75
+
+
 def test_titles(data_file):
     counts, tags = read_corpus(data_file("text/stackoverflow_counts.npz"))
     tops = fit(counts, 20).transform(counts).argmax(axis=1)

@@ -80,3 +80,12 @@ def test_the_order_of_rows_and_copies_change_nothing_and_each_series_starts_afre
 def test_bad_times_are_refused(time):
     with pytest.raises(ValueError, match="time must hold"):
         Gaussianizer().fit(np.random.default_rng(0).normal(size=(50, 2)), time=time)
+
+
+def test_a_price_s_jacobian_has_the_slope_of_its_logarithm():
+    prices = 50 * np.exp(np.random.default_rng(0).normal(0.005, 0.03, (600, 2)).cumsum(axis=0))
+    transformer, moved = Gaussianizer().fit(prices, time=DAYS[:600]), prices.copy()
+    moved[-1] += 1e-6
+    slopes = (transformer.transform(moved) - transformer.transform(prices))[-1] / 1e-6
+    assert_allclose(slopes, 1 / (0.03 * prices[-1]), rtol=0.3)
+    assert transformer.log_jacobian(prices)[-1] == pytest.approx(np.log(slopes).sum(), abs=1e-3)

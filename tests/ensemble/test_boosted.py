@@ -369,3 +369,20 @@ def test_a_row_of_weight_zero_may_hold_any_value():
 def test_proportions_are_refused():
     with pytest.raises(ValueError, match=r"proportions.*sample_weight"):
         BoostedNetworkLassoClassifier(graph=PLANE).fit(X[FEW], X["a"][FEW].abs())
+
+
+def test_the_blend_favours_the_part_that_is_right_on_the_heavy_rows():
+    rows, is_heavy = np.arange(3000), np.arange(3000) < 300
+    errors = np.array([NOISE * ~is_heavy, NOISE * is_heavy])[..., None]
+    weights = np.where(is_heavy, 100.0, 1.0)
+    training = Training(None, None, weights, None, rows, [], [(rows, rows)], None)
+    first, second = weights @ errors[..., 0].T ** 2
+    shares = blend_weights(errors, np.zeros((3000, 1)), training)
+    assert shares[0] == pytest.approx(second / (first + second), abs=0.02)
+
+
+def test_folds_along_time_judge_every_part_with_the_trend_that_it_carries_on():
+    table = X[:900].assign(year=np.linspace(0, 30, 900))
+    target = table["year"] + np.cos(5 * table["b"]) + 0.1 * NOISE[:900]
+    model = clone(QUICK).set_params(cv=TimeSeriesSplit(3), max_iter=60).fit(table, target)
+    assert model.weights_[0] < 0.5  # the lasso alone misses the curve

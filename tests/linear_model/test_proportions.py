@@ -49,7 +49,7 @@ def test_the_path_and_the_neighbourhoods_take_proportions():
     assert adjusted_rand_score(np.arange(60) // 30, regions.node_clusters_) > 0.9
 
 
-def test_percentages_and_gaps_are_refused():
+def test_percentages_and_missing_values_are_refused():
     X, shares, voters, _ = votes()
     with pytest.raises(ValueError, match="continuous"):
         clone(MODEL).fit(X, 100 * shares, voters)

@@ -214,7 +214,7 @@ def test_a_yes_or_no_covariate_has_two_ticks_and_no_values_between():
     assert ax.get_title() in ("at urban = 0", "at urban = 1")
 
 
-def test_a_leaf_of_gaps_covers_no_other():
+def test_a_leaf_of_missing_values_covers_no_other():
     sizes = X[["size"]].mask(X["kind"] == "b")
     model = GoCARTGraphRegressor().fit(sizes, NOISE + 8 * sizes.isna().to_numpy())
     assert model.n_leaves_ == 2

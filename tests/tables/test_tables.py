@@ -40,7 +40,7 @@ def coded(table):
     [TABLE, ARROW, ARROW.to_pandas(types_mapper=pd.ArrowDtype), pl.from_arrow(ARROW)],
     ids=["pandas", "arrow", "pandas on arrow", "polars"],
 )
-def test_every_library_keeps_zones_categories_gaps_and_long_integers(table):
+def test_every_library_keeps_zones_categories_missing_values_and_long_integers(table):
     read = as_table(table)
     assert [kind_of(column) for _, column in read.items()] == KINDS
     assert str(ColumnCoding.of("zoned", read["zoned"]).timezone) == "Europe/Berlin"
@@ -87,7 +87,7 @@ def test_what_cannot_be_compared_with_training_is_refused(then, now, message):
 
 
 @pytest.mark.parametrize("dtype", [int, float, str, "datetime64[D]"])
-def test_masked_cells_are_gaps(dtype):
+def test_masked_cells_are_missing(dtype):
     mask = [[False, True], [False, False]]
     values = np.ma.array(np.array([[1, -9999], [2, 3]]).astype(dtype), mask=mask)
     assert_array_equal(as_table(values).isna(), mask)

@@ -192,7 +192,7 @@ def test_naive_times_against_zoned_ones_are_refused(outputs):
         fit(DAYS.tz_localize("Asia/Tokyo"), outputs).predict(DAYS)
 
 
-def test_masked_covariates_are_gaps(outputs):
+def test_masked_covariates_are_missing(outputs):
     X, is_gap = STEP[:, np.newaxis].astype(float), STEP[:, np.newaxis] % 9 == 0
     masked = fit(np.ma.array(np.where(is_gap, -999, X), mask=is_gap), outputs)
     assert masked.export_text() == fit(np.where(is_gap, np.nan, X), outputs).export_text()

@@ -46,7 +46,7 @@ def test_leaves_with_their_own_sparse_graphs_show_none_of_their_siblings_edges()
     assert [list(model.to_networkx(k).edges) for k in range(3)] == [[(0, 1)], [(2, 3)], [(4, 5)]]
 
 
-def test_student_leaves_are_the_t_law_of_the_rows():
+def test_student_leaves_are_the_t_distribution_of_the_rows():
     shape = np.array([[1, 0.6, 0], [0.6, 1, 0], [0, 0, 4]])
     Y, X = multivariate_t([1, 2, 3], shape, df=4, seed=0).rvs(5000), np.zeros((5000, 1))
     model = fit(X, Y, distribution="student")
@@ -122,7 +122,7 @@ def test_one_row_of_huge_values_makes_no_output_a_copy():
     assert find_redundancy(Y[:, [0, 1, 2, 0]]).derived.tolist() == [3]
 
 
-def test_a_copy_fills_the_gaps_of_its_source(draw):
+def test_a_copy_fills_the_missing_values_of_its_source(draw):
     X, Y = np.zeros((400, 1)), draw(np.ones(400, bool))
     wider = np.column_stack([Y, 6 - Y[:, 0]])
     wider[::2, 0] = np.nan

@@ -25,7 +25,7 @@ def punch(Y, share, seed=0):
 
 
 @given(st.integers(0, 1000))
-def test_a_row_with_gaps_scores_the_margin_of_what_it_has(seed):
+def test_a_row_with_missing_values_scores_the_margin_of_what_it_has(seed):
     rng = np.random.default_rng(seed)
     covariance, rows = np.cov(rng.normal(size=(4, 9))), punch(rng.normal(size=(6, 4)), 0.4, seed)
     expected = [
@@ -49,7 +49,7 @@ def test_a_change_is_found_though_no_row_is_complete(draw, options):
     assert model.edge_differences(0, 1)["change"].tolist() == ["gained"]
 
 
-def test_gaps_that_follow_a_covariate_are_no_change():
+def test_missing_values_that_follow_a_covariate_are_no_change():
     for seed in range(5):
         rng = np.random.default_rng(seed)
         X, Y = rng.uniform(size=(1500, 2)), NULLS["Gaussian"](rng, (1500, 8))
@@ -58,7 +58,7 @@ def test_gaps_that_follow_a_covariate_are_no_change():
         assert fit(X, Y).n_leaves_ == 1
 
 
-def test_gaps_that_follow_another_output_do_not_bias_the_mean(draw):
+def test_missing_values_that_follow_another_output_do_not_bias_the_mean(draw):
     Y = draw(np.ones(4000, bool))
     Y[Y[:, 0] > 0.3, 1] = np.nan
     assert np.nanmean(Y[:, 1]) < -0.4
@@ -75,7 +75,7 @@ def test_gaps_that_follow_another_output_do_not_bias_the_mean(draw):
         (np.array(list("abc"))[STEP // 200], STEP < 200, ["x in {a, missing}", "x in {b, c}"]),
     ],
 )
-def test_a_gap_in_a_covariate_goes_to_the_side_that_it_is_like(draw, column, like_gaps, rules):
+def test_a_missing_covariate_goes_to_the_side_that_it_is_like(draw, column, like_gaps, rules):
     is_gap = STEP % 5 == 2
     X, changed = pd.DataFrame({"x": pd.Series(column).mask(is_gap)}), is_gap | like_gaps
     model = fit(X, draw(changed) + 10 * changed[:, np.newaxis])
@@ -83,7 +83,7 @@ def test_a_gap_in_a_covariate_goes_to_the_side_that_it_is_like(draw, column, lik
     np.testing.assert_array_equal(model.apply(X) == model.apply(X)[2], changed)
 
 
-def test_a_gap_that_training_never_had_follows_the_larger_side(draw):
+def test_a_missing_value_that_training_never_had_follows_the_larger_side(draw):
     for cut, leaf in (100, 1), (500, 0):
         model = fit(STEP[:, np.newaxis], draw(STEP < 0) + 10 * (STEP[:, np.newaxis] >= cut))
         assert model.apply([[np.nan]]).tolist() == [leaf]
@@ -127,3 +127,9 @@ def test_a_path_passes_weights_on(draw):
 def test_bad_groups_are_refused(draw, groups):
     with pytest.raises(ValueError, match="groups"):
         fit(STEP[:, np.newaxis], draw(STEP < 0), groups)
+
+
+def test_missing_values_do_not_shrink_the_variances():
+    Y = np.random.default_rng(0).normal(size=(2000, 4))
+    model = fit(np.zeros((2000, 1)), punch(Y, 0.4), distribution="gaussian")
+    assert model.covariances_[0].diagonal() == pytest.approx(np.nanvar(punch(Y, 0.4), 0), rel=0.1)
