@@ -4,11 +4,7 @@ python -m benchmarks.scale
 """
 
 import multiprocessing
-import os
 import resource
-import subprocess
-import sys
-import tempfile
 from concurrent.futures import ProcessPoolExecutor
 
 import networkx as nx
@@ -17,16 +13,6 @@ import numpy as np
 from benchmarks.common import best_time, show
 from sklearn_graphlearn import Graph, KNNGraph, NetworkLassoRegressor, losses, solve_network_lasso
 from sklearn_graphlearn.datasets import make_city
-
-FIRST_FIT = """
-import time
-from sklearn_graphlearn import KNNGraph, NetworkLassoRegressor
-from sklearn_graphlearn.datasets import make_city
-X, y = make_city(5000, n_features=8, random_state=0)
-start = time.perf_counter()
-NetworkLassoRegressor(graph=KNNGraph(["lat", "lon"], metric="haversine")).fit(X, y)
-print(time.perf_counter() - start)
-"""
 
 
 def peak_gb():
@@ -75,21 +61,7 @@ def alone(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def compilation():
-    with tempfile.TemporaryDirectory() as cache:
-        command, environment = (
-            [sys.executable, "-c", FIRST_FIT],
-            os.environ | {"NUMBA_CACHE_DIR": cache},
-        )
-        for process in ("first ever", "second"):
-            yield {
-                "process": process,
-                "fit (s)": float(subprocess.check_output(command, env=environment)),
-            }
-
-
 if __name__ == "__main__":
     cases = [(10**power, is_coupled) for power in (5, 6, 7, 8) for is_coupled in (False, True)]
     show("3-regular graph", [alone(regular_graph, *case) for case in cases])
     show("Houses", [alone(houses, *case) for case in ((10**5, 5), (10**6, 5), (125_000, 60))])
-    show("Compilation", list(compilation()))
