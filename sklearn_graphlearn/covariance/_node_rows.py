@@ -8,18 +8,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._grouping import connect, group, sum_by, weighted_means
+from .._threads import Threads
 from .._typing import Bools, Floats, Ints
-from ..admm import solve_network_lasso
 from ..graph import Graph, Placement, RowMapper, contract
-from ..losses import SquaredDistance
+from ..multigrid import Multigrid, Pattern, RowBlocks
 from ..selection import Scale, Verdict, make_folds, search_line
 from ..tables import read_numbers, shuffle_rows, sort_columns
 from ._matrices import floor_variances
 from ._missing import observed_mean, observed_variance
 
 _SMOOTHINGS = Scale(10**0.5, 0.1, 1e5)  # in rows: how much a typical node's neighbours count
+_MOST_CYCLES, _ERROR = 100, 1e-12  # of a smoothing; the error is a share of its energy
+_WIDTH = 8  # columns that are smoothed at once; each other width would be compiled anew
 _LEAST_VARIANCE = 1e-4  # of the pooled one, for a variable that is constant at a node
 _FEWEST_BLOCKS, _BLOCK_ROWS = 128, 12
+
+Cost = Callable[[Floats, Floats], Floats]  # of some values, given their means
 
 
 class OneNode(RowMapper):
@@ -91,25 +95,11 @@ class NodeRows(NamedTuple):
 
 
 def estimate_means(rows: NodeRows, graph: Graph, is_own: Bools) -> tuple[Floats, Floats]:
-    """Return each node's own mean, or else one that is smoothed over the graph; and the residuals.
-
-    A row can draw a smoothed mean all the way to itself, and would then show no spread. So it gets
-    one that was smoothed without its fold, and a node takes the mean of those of its rows.
-    """
+    """Return each node's own mean, or one that is smoothed over the graph; and the residuals."""
     centre = observed_mean(rows.values)
     spreads = np.sqrt(floor_variances(observed_variance(rows.values)))
     standard = rows._replace(values=(rows.values - centre) / spreads)
-    means = standard.means()
-    expected = means[rows.nodes]
-    if not is_own.all():
-        smoothing = _choose_smoothing(standard, graph, ~is_own, lambda a, b: (a - b) ** 2)
-        folds = np.where(is_own[rows.nodes], -1, standard.folds())
-        for fold in np.unique(folds[folds >= 0]):
-            without = _smooth_means(standard.take(folds != fold), graph, smoothing)
-            expected[folds == fold] = without[rows.nodes[folds == fold]]
-        means = rows._replace(values=expected).means()
-        if (is_empty := rows.counts() == 0).any():
-            means[is_empty] = _smooth_means(standard, graph, smoothing)[is_empty]
+    means, expected = _smooth(standard, graph, ~is_own, lambda values, means: (values - means) ** 2)
     return centre + spreads * means, rows.values - (centre + spreads * expected)
 
 
@@ -128,19 +118,33 @@ def estimate_scales(centered: NodeRows, graph: Graph) -> Floats:
     for n_factors in (1, squares.shape[1]) if graph.n_nodes > 1 else ():
         ratios = np.where(squares.any(axis=0), squares / variances[centered.nodes], 1)
         excess = ratios.reshape(len(ratios), n_factors, -1).mean(axis=2) - 1
-        rows = centered._replace(values=excess)
-        smoothed = _smooth_means(rows, graph, _choose_smoothing(rows, graph, everywhere, cost))
+        smoothed, _ = _smooth(centered._replace(values=excess), graph, everywhere, cost)
         variances *= np.maximum(1 + smoothed, _LEAST_VARIANCE)
     return np.sqrt(variances)
 
 
-def _choose_smoothing(
-    rows: NodeRows, graph: Graph, is_judged: Bools, cost: Callable[[Floats, Floats], Floats]
-) -> float:
-    """Return that of the nodes' means which suits held-out rows of the nodes that are judged."""
-    held_out = (rows.folds() == 1) & is_judged[rows.nodes]
-    training, test = rows.take(~held_out), rows.take(held_out)
+def _smooth(rows: NodeRows, graph: Graph, borrows: Bools, cost: Cost) -> tuple[Floats, Floats]:
+    """Return the nodes' means, smoothed over the graph where a node ``borrows``, and each row's.
 
+    A row can draw a smoothed mean all the way to itself, and would then show no spread. So it gets
+    one that was smoothed without its fold, and a node takes the mean of those of its rows.
+    """
+    means = rows.means()
+    expected = means[rows.nodes]
+    if not borrows.any():
+        return means, expected
+    folds = np.where(borrows[rows.nodes], rows.folds(), -1)
+    smoothing = _choose_smoothing(rows.take(folds != 1), rows.take(folds == 1), graph, cost)
+    for fold in np.unique(folds[folds >= 0]):
+        without = _smooth_means(rows.take(folds != fold), graph, smoothing)
+        expected[folds == fold] = without[rows.nodes[folds == fold]]
+    means = rows._replace(values=expected).means()
+    if (is_empty := rows.counts() == 0).any():
+        means[is_empty] = _smooth_means(rows, graph, smoothing)[is_empty]
+    return means, expected
+
+
+def _choose_smoothing(training: NodeRows, test: NodeRows, graph: Graph, cost: Cost) -> float:
     @cache
     def error(smoothing: float) -> float:
         means = _smooth_means(training, graph, smoothing)
@@ -153,11 +157,20 @@ def _choose_smoothing(
 
 
 def _smooth_means(rows: NodeRows, graph: Graph, smoothing: float) -> Floats:
+    """Minimise Σ weight·‖x − mean‖² over nodes, plus Σ stiffness·‖x_j − x_k‖² over edges."""
     # A trace of weight on the overall mean, zero, settles a component without rows.
     weights = np.maximum(rows.sizes() / rows.weights.mean(), 1e-6)
-    loss = SquaredDistance(rows.means(), weights=weights)
     degree = 2 * graph.weights.sum() / graph.n_nodes or 1.0
-    return solve_network_lasso(loss, graph, smoothing / degree / 2, penalty="laplacian").x
+    pattern = Pattern(graph.edges.astype(np.uint32), [graph.n_nodes])
+    links = pattern.weigh(smoothing / degree * graph.weights)
+    system = Multigrid(RowBlocks.diagonal(weights, _WIDTH), links, pattern.phases, Threads(1))
+    means = weights[:, None] * rows.means()
+    for some in np.split(means, range(_WIDTH, means.shape[1], _WIDTH), axis=1):
+        system.b.fill(0)
+        system.b[:, : some.shape[1]] = some
+        system.solve(_MOST_CYCLES, _ERROR)
+        some[:] = system.x[:, : some.shape[1]]
+    return means
 
 
 def coarsen_nodes(graph: Graph, counts: Ints) -> tuple[Ints, Graph]:

@@ -40,6 +40,12 @@ class RowBlocks(NamedTuple):
     ridge_counts: Floats
     p: int
 
+    @classmethod
+    def diagonal(cls, weights: Floats, p: int) -> "RowBlocks":
+        """Return the blocks weight·I."""
+        no_rows = padded_zeros(0, p), np.zeros(0), np.zeros(0, np.uint32)
+        return cls(*no_rows, padded(np.ones((1, p))), weights, p)
+
     def merge(self, labels: Ints) -> "RowBlocks":
         """Return the sums of the blocks that share a label."""
         counts = sum_by(labels, self.ridge_counts)

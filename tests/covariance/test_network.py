@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
-from scipy.stats import multivariate_normal
+from scipy.sparse import csgraph
+from scipy.stats import multivariate_normal, norm
 from sklearn.covariance import graphical_lasso
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -19,6 +20,7 @@ from sklearn_graphlearn import (
     NetworkGraphicalLasso,
     StableGraphicalLasso,
 )
+from sklearn_graphlearn.covariance._node_rows import NodeRows, _smooth_means
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -189,6 +191,25 @@ def test_a_mean_that_moves_fast_leaves_each_row_its_spread(options):
     model = NetworkGraphicalLasso(graph=KNNGraph(["day"]), **options).fit(X)
     assert 0.9 < np.median(model.covariances_.diagonal(axis1=1, axis2=2)) < 1.6
     assert model.score(new) > -multivariate_normal(np.zeros(8)).entropy() - 8 * 0.25
+
+
+@pytest.mark.parametrize("smoothing", [0.1, 1e5])
+def test_smoothing_solves_its_linear_system(smoothing):
+    random, graph = np.random.default_rng(0), Graph.grid((15, 20))
+    rows = NodeRows(random.normal(size=(300, 11)), np.ones(300), np.arange(300), 300)
+    laplacian = csgraph.laplacian(graph.to_adjacency()).toarray()
+    system = np.eye(300) + smoothing * laplacian / laplacian.diagonal().mean()
+    expected = np.linalg.solve(system, rows.values)
+    assert_allclose(_smooth_means(rows, graph, smoothing), expected, atol=1e-5)
+
+
+def test_scales_that_move_fast_are_followed():
+    days, random = np.arange(600), np.random.default_rng(0)
+    scales = np.exp(2 * np.sin(days[:, None] / 10 + np.arange(6)))
+    X, new = (pd.DataFrame(random.normal(0, scales)).add_prefix("y") for _ in range(2))
+    model = NetworkGraphicalLasso(graph=KNNGraph(["day"])).fit(X.assign(day=days))
+    best = norm(0, scales).logpdf(new).sum(axis=1).mean()
+    assert model.score(new.assign(day=days)) > best - 6 * 0.4
 
 
 @pytest.mark.parametrize("n_nodes", [1, 6])
