@@ -44,7 +44,7 @@ class Linkage:
         """Return each cluster with its closest, the closest pair first.
 
         Closeness is the weight of the edges between two, over the product of the weights of all
-        their edges (Bonald and others, 2018). By that measure strays are closest, and go first.
+        their edges (Bonald and others, 2018). By that measure tiny clusters go first.
         """
         pairs, ties = contract(self._edges.take(cut, axis=0), self._weights[cut], labels)
         closeness = ties / sum_by(labels, self._volumes)[pairs].prod(axis=1)

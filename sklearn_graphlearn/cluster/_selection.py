@@ -15,10 +15,11 @@ from ._path import Path, Stage, heaviest_first
 from ._valleys import Cloud, find_step
 
 _REACH = 20  # standard deviations, to which wild values are drawn in; nearer, they would pile up
-_HEAVIEST = 0.9  # the quantile at which weights are capped, or a few piles would be all evidence
-_PIECE = 3  # nodes; a smaller cluster on the path is a stray
+_HEAVIEST = 0.9  # the quantile at which weights are capped, or a few rows would be all evidence
+_PIECE = 3  # nodes; a smaller cluster on the path is only a few outliers
 _FAR = 4  # times a cluster's radius: a gap that sets a single point apart from it
-_PILE, _FEW_PILES = 5, 30  # repeats of a row, and distinct rows
+_REPEATS = 5  # of one row, from which on it may be a cluster by itself
+_FEW_POINTS = 30  # distinct rows; if most of so few are repeated that often, each is a cluster
 _ROUNDS = 10  # Ward's method makes one in so many of the mergers that are left at a time
 _TINY = 1e-30
 
@@ -82,14 +83,15 @@ def _part_at_valleys(path: Path, stages: list[Stage], n_clusters: int | None) ->
     cloud = Cloud(points, sum_by(nodes, weights), sum_by(nodes, weights**2), steps)
     linkage, pieces = Linkage(path.graph, cloud), _finest_pieces(stages, n_clusters or 1)
     labels = linkage.merge(pieces, 1, heed_valleys=True)
-    # A single point has no density to compare. It is a cluster if it lies apart, and is either a
-    # pile of equal rows or needed to make up the number.
+    # A single point has no density to compare. It is a cluster if it lies apart, and is either
+    # often repeated or needed to make up the number.
     n_found, far = labels.max() + 1, _far_points(path, points, labels)
     if n_clusters is None:
-        is_pile = np.bincount(path.nodes) >= _PILE
-        if n_found == 1 and len(points) <= _FEW_PILES and is_pile.mean() >= 0.5 and not steps.any():
+        is_repeated = np.bincount(path.nodes) >= _REPEATS
+        are_categories = len(points) <= _FEW_POINTS and is_repeated.mean() >= 0.5
+        if n_found == 1 and are_categories and not steps.any():
             return stages[0].labels
-        return _set_apart(labels, far[is_pile[far]])
+        return _set_apart(labels, far[is_repeated[far]])
     far = far[: max(n_clusters - n_found, 0)]
     if n_found < (count := n_clusters - len(far)):
         labels = linkage.merge(pieces, count, heed_valleys=True)
@@ -100,7 +102,7 @@ def _part_at_valleys(path: Path, stages: list[Stage], n_clusters: int | None) ->
 
 
 def _finest_pieces(stages: list[Stage], wanted: int) -> Ints:
-    """Return the clusters at the alpha that has most beyond strays, if those are enough."""
+    """Return the clusters at the alpha that has most of some size, if those are enough."""
 
     def count_pieces(stage: Stage) -> int:
         sizes = np.bincount(stage.labels)
