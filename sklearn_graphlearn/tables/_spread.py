@@ -41,14 +41,20 @@ def standardize(rows: Floats) -> Floats:
 
 def _is_wild(column: Floats) -> Bools:
     distinct = np.unique(column)  # so that neither many zeros nor many codes has a say
-    median = np.median(distinct)
-    deviations = np.abs(distinct - median)
-    limit = _WILD * np.median(deviations)
+    median = _median_of_sorted(distinct)
+    deviations = np.sort(np.abs(distinct - median))
+    limit = _WILD * _median_of_sorted(deviations)
     are_few = np.count_nonzero(deviations > limit) <= max(_FEW * len(distinct), 2)
     return (np.abs(column - median) > limit) & are_few
 
 
+def _median_of_sorted(values: Floats) -> float:
+    """On a wide table, the overhead of NumPy's median and average would be most of a fit."""
+    return (values[(len(values) - 1) // 2] + values[len(values) // 2]) / 2
+
+
 def _measure(values: Floats, weights: Floats) -> tuple[float, float]:
-    mean = values[0] + np.average(values - values[0], weights=weights)
-    spread = np.sqrt(np.average((values - mean) ** 2, weights=weights))
+    total = weights.sum()
+    mean = values[0] + ((values - values[0]) * weights).sum() / total
+    spread = np.sqrt(((values - mean) ** 2 * weights).sum() / total)
     return mean, spread if spread > _ROUNDING * abs(mean) else np.inf
