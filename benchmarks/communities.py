@@ -157,6 +157,7 @@ def many():
             concentration=0.2 / size,
             random_state=0,
         )
+        fit(data.adjacency, size)  # loads the kernels
         tracemalloc.start()
         start, model = time.process_time(), fit(data.adjacency, size)
         seconds, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]

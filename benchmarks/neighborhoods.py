@@ -168,6 +168,9 @@ def skater():
         except TimeoutError:
             yield row
             return
+        except ValueError:  # it gives up where a cut raises its score
+            yield row
+            continue
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
         yield row | {"SKATER": table.error(predicted, test), "its seconds": seconds}
