@@ -1,7 +1,6 @@
 """Rows on the nodes of a graph: their means, scales and scatter; blocks of nodes with few."""
 
 from collections.abc import Callable, Hashable
-from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -12,12 +11,12 @@ from .._threads import Threads
 from .._typing import Bools, Floats, Ints
 from ..graph import Graph, Placement, RowMapper, contract
 from ..multigrid import Multigrid, Pattern, RowBlocks
-from ..selection import Scale, Verdict, make_folds, search_line
+from ..selection import make_folds
 from ..tables import read_numbers, shuffle_rows, sort_columns
 from ._matrices import floor_variances
 from ._missing import observed_mean, observed_variance
 
-_SMOOTHINGS = Scale(10**0.5, 0.1, 1e5)  # in rows: how much a typical node's neighbours count
+_SMOOTHINGS = np.geomspace(1e5, 0.1, 7)  # in rows: how much a typical node's neighbours count
 _MOST_CYCLES, _ERROR = 100, 1e-12  # of a smoothing; the error is a share of its energy
 _WIDTH = 8  # columns that are smoothed at once; each other width would be compiled anew
 _LEAST_VARIANCE = 1e-4  # of the pooled one, for a variable that is constant at a node
@@ -129,31 +128,23 @@ def _smooth(rows: NodeRows, graph: Graph, borrows: Bools, cost: Cost) -> tuple[F
     A row can draw a smoothed mean all the way to itself, and would then show no spread. So it gets
     one that was smoothed without its fold, and a node takes the mean of those of its rows.
     """
-    means = rows.means()
-    expected = means[rows.nodes]
+    own = rows.means()
     if not borrows.any():
-        return means, expected
+        return own, own[rows.nodes]
     folds = np.where(borrows[rows.nodes], rows.folds(), -1)
-    smoothing = _choose_smoothing(rows.take(folds != 1), rows.take(folds == 1), graph, cost)
-    for fold in np.unique(folds[folds >= 0]):
-        without = _smooth_means(rows.take(folds != fold), graph, smoothing)
-        expected[folds == fold] = without[rows.nodes[folds == fold]]
+
+    def cross_validate(smoothing: float) -> tuple[float, float, Floats]:
+        expected = own[rows.nodes]
+        for fold in np.unique(folds[folds >= 0]):
+            without = _smooth_means(rows.take(folds != fold), graph, smoothing)
+            expected[folds == fold] = without[rows.nodes[folds == fold]]
+        return rows.weights @ cost(rows.values, expected).sum(axis=1), smoothing, expected
+
+    _, smoothing, expected = min(map(cross_validate, _SMOOTHINGS), key=lambda trial: trial[0])
     means = rows._replace(values=expected).means()
     if (is_empty := rows.counts() == 0).any():
         means[is_empty] = _smooth_means(rows, graph, smoothing)[is_empty]
     return means, expected
-
-
-def _choose_smoothing(training: NodeRows, test: NodeRows, graph: Graph, cost: Cost) -> float:
-    @cache
-    def error(smoothing: float) -> float:
-        means = _smooth_means(training, graph, smoothing)
-        return test.weights @ cost(test.values, means[test.nodes]).sum(axis=1)
-
-    def judge(smoothing: float, best: float) -> Verdict:
-        return Verdict.TAKE if error(smoothing) <= error(best) else Verdict.PASS
-
-    return search_line(_SMOOTHINGS.low, _SMOOTHINGS, judge)
 
 
 def _smooth_means(rows: NodeRows, graph: Graph, smoothing: float) -> Floats:

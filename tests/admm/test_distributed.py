@@ -118,6 +118,7 @@ class TestOnThreeWorkers:
             *(("logistic", 2), ("hinge", 3), ("hinge", 4)),
         ],
     )
+    @pytest.mark.slow
     def test_awkward_problems_reach_the_optimum(self, kind, seed):
         problem = random_problem(seed, kind, max_nodes=40)
         result = on_dask(problem.loss, problem.graph, problem.alpha, penalty=problem.penalty)

@@ -212,6 +212,18 @@ def test_scales_that_move_fast_are_followed():
     assert model.score(new.assign(day=days)) > best - 6 * 0.4
 
 
+def test_a_month_without_a_rare_event_still_allows_for_one():
+    random = np.random.default_rng(1)
+
+    def draw_months():
+        values = random.normal(size=(600, 6))
+        values[:, 0] = random.random(600) < 0.03
+        values[:, 2] += 0.7 * values[:, 1]
+        return pd.DataFrame(values).add_prefix("y").assign(node=np.arange(600) // 30)
+
+    assert fit(draw_months(), graph=Graph.chain(20)).score(draw_months()) > -7.5
+
+
 @pytest.mark.parametrize("n_nodes", [1, 6])
 def test_rows_with_memory_are_held_out_in_stretches(n_nodes):
     shocks = np.random.default_rng(0).normal(0, np.sqrt(1 - 0.9**2), (700, 12))

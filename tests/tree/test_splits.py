@@ -64,6 +64,7 @@ def assert_at_the_stated_levels(gains):
         assert np.sum(np.array(gains) > -np.log(level)) <= binom.ppf(0.99, len(gains), level), level
 
 
+@pytest.mark.slow
 def test_one_true_graph_is_split_no_more_often_than_the_significance_says():
     gains = {kind: [] for kind in NULLS}
     runs = {(300, 1): 60, (200, 5): 100, (1000, 20): 15, (60, 100): 15}
